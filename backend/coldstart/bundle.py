@@ -1,0 +1,125 @@
+"""A whole classifier in one file: encoder, scaling, heads and class names."""
+
+import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from torch import Tensor, nn
+from torch.nn import functional
+
+from coldstart import scaling as rules
+from coldstart.encoders.checkpoint import load_encoder, save_encoder
+from coldstart.encoders.embedding import embed_files, feature_embedder
+from coldstart.encoders.encoder import Encoder
+from coldstart.encoders.presets import read_metadata
+from coldstart.encoders.runtime import write_onnx
+from coldstart.errors import EncoderError
+from coldstart.files import replacing
+from coldstart.heads.head import Head, Label
+from coldstart.options import Recipe
+from coldstart.progress import Progress, quiet
+from coldstart.scaling import Scaling
+
+SCALING_ARRAYS = ("centre", "axes", "anchors")
+HEAD_ARRAYS = ("weights", "biases", "counts")
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Bundle:
+    encoder: Encoder
+    scaling: Scaling
+    heads: Mapping[str, Head]
+    """By the name of the question that each answers."""
+
+    def label(
+        self, folder: Path, paths: Sequence[str], progress: Progress = quiet
+    ) -> Iterator[tuple[str, str, Label, float]]:
+        """Path, question, label and confidence for each readable image."""
+        files = [folder / path for path in paths]
+        features, failures = embed_files(
+            feature_embedder(self.encoder), files, "embedding", progress
+        )
+        for index, reason in failures.items():
+            log.warning("Left out %s: %s.", paths[index], reason)
+        readable = [path for index, path in enumerate(paths) if index not in failures]
+        inputs = self.scaling.inputs(features)
+        for question, head in self.heads.items():
+            chances = head.probabilities(inputs)
+            answers = zip(readable, head.decide(chances), head.confidence(chances), strict=True)
+            yield from ((path, question, label, float(sure)) for path, label, sure in answers)
+
+    def save(self, path: Path) -> None:
+        arrays = {f"scaling.{name}": getattr(self.scaling, name) for name in SCALING_ARRAYS}
+        for at, head in enumerate(self.heads.values()):
+            arrays |= {f"head.{at}.{name}": getattr(head, name) for name in HEAD_ARRAYS}
+        tensors = {
+            k: torch.from_numpy(a.copy(order="C")) for k, a in arrays.items() if a is not None
+        }
+        save_encoder(self.encoder, path, tensors, {"heads": self._described_heads()})
+
+    @classmethod
+    def load(cls, path: Path) -> "Bundle":
+        if not (described := read_metadata(path).get("heads")):
+            raise EncoderError(f"{path} is an encoder with no head. Use `coldstart export`'s file.")
+        with safe_open(path, "numpy") as file:
+            names = [name for name in list(file.keys()) if not name.startswith("encoder.")]
+            arrays = {name: file.get_tensor(name) for name in names}
+        heads = {
+            one["question"]: Head(
+                tuple(one["classes"]),
+                **{name: arrays[f"head.{at}.{name}"] for name in HEAD_ARRAYS},
+                gives_sets=one["gives_sets"],
+                is_multi_label=one["is_multi_label"],
+            )
+            for at, one in enumerate(described)
+        }
+        scaling = Scaling(*(arrays.get(f"scaling.{name}") for name in SCALING_ARRAYS))
+        return cls(load_encoder(Recipe(encoder=str(path.resolve()))), scaling, heads)
+
+    def save_onnx(self, path: Path) -> None:
+        """From (n, 3, size, size) RGB images in 0..1 to one array of probabilities a question."""
+        import onnx
+
+        outputs = [f"probabilities_{at}" for at in range(len(self.heads))]
+        with replacing(path) as scratch:
+            write_onnx(_Graph(self).cpu(), self.encoder.size, scratch, outputs, batched=True)
+            model = onnx.load(scratch, "protobuf")
+            described = {"format": 1, "size": self.encoder.size, "heads": self._described_heads()}
+            onnx.helper.set_model_props(model, {"coldstart": json.dumps(described)})
+            onnx.save(model, scratch, "protobuf")
+
+    def _described_heads(self) -> list[dict[str, object]]:
+        fields = ("classes", "gives_sets", "is_multi_label")
+        return [
+            {"question": question} | {name: getattr(head, name) for name in fields}
+            for question, head in self.heads.items()
+        ]
+
+
+class _Graph(nn.Module):
+    """`Scaling.inputs` and `Head.probabilities` in the operations that ONNX can trace."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        super().__init__()
+        self.encoder, self._bundle = bundle.encoder, bundle
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        inputs, scaling = self.encoder(images), self._bundle.scaling
+        if scaling.anchors is not None:
+            centre, axes, anchors = (torch.tensor(getattr(scaling, n)) for n in SCALING_ARRAYS)
+            inputs = functional.normalize((inputs - centre) @ axes)
+            if count := rules.neighbour_count(scaling.anchors.shape[0]):
+                closeness, nearest = (inputs @ anchors.T).topk(count + 1)
+                weights = (rules.SHARPNESS * closeness[:, 1:]).softmax(dim=1)
+                inputs = inputs + (weights[:, None] @ anchors[nearest[:, 1:]])[:, 0]
+            inputs = rules.INPUT_LENGTH * functional.normalize(inputs)
+        outputs = []
+        for head in self._bundle.heads.values():
+            logits = inputs @ torch.tensor(head.weights.T) + torch.tensor(head.biases)
+            outputs.append(logits.sigmoid() if head.is_multi_label else logits.softmax(dim=1))
+        return outputs

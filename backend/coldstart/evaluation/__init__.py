@@ -1,0 +1,1 @@
+"""Simulated annotation on a labelled set: what would each strategy have achieved?"""

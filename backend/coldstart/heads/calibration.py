@@ -1,0 +1,81 @@
+"""Confidence that means what it says, with no validation set.
+
+Each label is predicted by a head that never saw it, and the logits are scaled so that confidence
+matches how often those predictions are right. Picked images are harder than the pool, so each
+counts by the share of the pool that it is closest to.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from coldstart.arrays import Floats, Mask, Rows, blocks
+from coldstart.heads.head import Head, Label, activate, as_text, names_of
+from coldstart.selection.distances import squared_distances
+
+FOLDS = 5
+SCALES = np.exp(np.linspace(-3, 3, 61, dtype=np.float32))
+PRIOR_SPREAD = 0.5
+"""Of the logarithm of the scale. It holds the scale near 1 while labels are few."""
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """What a head trained without each label makes of its image."""
+
+    guesses: list[Label]
+    is_right: Mask
+    support: Floats
+    """The probability of the given label, against that of the guess."""
+    confidence: Floats
+    """(SCALES, labels)."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    held_out: HeldOut
+    scale: float
+    posterior: Floats
+    """The chance of each of SCALES."""
+
+
+def hold_out(inputs: Floats, labels: Sequence[Label], fit: Callable[[Rows], Head]) -> HeldOut:
+    """`fit` trains on the labels at the given positions."""
+    by_class = np.argsort([as_text(label) for label in labels], kind="stable")
+    guesses, support = list(labels), np.ones(len(labels))
+    confidence = np.ones((len(SCALES), len(labels)))
+    for fold in range(min(FOLDS, len(labels)) if len(labels) > 1 else 0):
+        held = by_class[fold::FOLDS]
+        head = fit(np.setdiff1d(by_class, held))
+        probabilities = head.probabilities(inputs[held])
+        confidence[:, held] = head.confidence_by_scale(inputs[held], SCALES)
+        for at, row, guess in zip(held, probabilities, head.decide(probabilities), strict=True):
+            guesses[at], support[at] = guess, _support(head, row, labels[at])
+    is_right = np.array([names_of(a) == names_of(b) for a, b in zip(guesses, labels, strict=True)])
+    return HeldOut(guesses, is_right, support, confidence)
+
+
+def calibrate(held_out: HeldOut, inputs: Floats, pool: Floats) -> Calibration:
+    """`inputs` are the labelled images', and `pool` a random sample of all images'."""
+    mass = np.ones(len(inputs))
+    for block in blocks(len(pool), len(inputs)):
+        np.add.at(mass, squared_distances(pool[block], inputs).argmin(axis=1), 1)
+    mass /= mass.mean()
+    confidence = held_out.confidence.clip(1e-4, 1 - 1e-4)
+    evidence = np.log(np.where(held_out.is_right, confidence, 1 - confidence)) @ mass
+    prior = -((np.log(SCALES) / PRIOR_SPREAD) ** 2) / 2
+    # Uneven weights carry less evidence than their number suggests.
+    posterior = activate(evidence / np.mean(mass**2) + prior, is_multi_label=False, axis=0)
+    return Calibration(held_out, float(SCALES[(evidence + prior).argmax()]), posterior)
+
+
+def _support(head: Head, probabilities: Floats, label: Label) -> float:
+    given = np.isin(head.classes, names_of(label))
+    if given.sum() < len(names_of(label)):
+        return np.nan  # The only label of its class: nothing speaks for or against it.
+    if head.is_multi_label:
+        chance = np.where(given, probabilities, 1 - probabilities).prod()
+    else:
+        chance = probabilities[given].min()
+    return float(chance / head.confidence(probabilities))

@@ -1,0 +1,1 @@
+"""What a learner can tell about its own labels and pool."""

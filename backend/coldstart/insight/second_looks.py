@@ -1,0 +1,24 @@
+"""Labels that may be slips."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coldstart.heads.head import Label
+from coldstart.learner import Learner
+
+
+class Look(NamedTuple):
+    row: int
+    label: Label
+    guess: Label
+
+
+def second_looks(learner: Learner) -> list[Look]:
+    """Every label, the one that the other labels support least first."""
+    lesson = learner.lesson
+    held_out = lesson.calibration.held_out
+    return [
+        Look(int(lesson.rows[at]), lesson.labels[at], held_out.guesses[at])
+        for at in np.argsort(held_out.support, kind="stable")
+    ]

@@ -1,0 +1,1 @@
+"""Adapting an encoder to a pool's own images, with no labels."""

@@ -1,0 +1,101 @@
+"""The one training loop, for every method and pretext task."""
+
+import math
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.optim import SGD, AdamW, Optimizer
+
+from coldstart.encoders.devices import device, half_precision, is_out_of_memory, world
+from coldstart.encoders.runtime import Forward
+from coldstart.errors import InputError
+from coldstart.options import Recipe
+from coldstart.pretraining import resume
+from coldstart.pretraining.batches import Batches
+from coldstart.pretraining.monitor import Monitor, spread
+from coldstart.pretraining.objective import Batch, Objective, Outcome
+from coldstart.pretraining.schedule import Schedule
+from coldstart.progress import Progress, Step
+
+CHECKPOINT_SECONDS = 30
+SMALLEST_BATCH = 4
+
+
+def train(
+    objective: Objective,
+    stem: Forward,
+    paths: Sequence[Path],
+    source_size: int,
+    recipe: Recipe,
+    schedule: Schedule,
+    checkpoint: Path | None,
+    report: Progress,
+    stage: str = "training",
+) -> None:
+    """Train in place, going on from `checkpoint` if there is one, and leave the last step in it."""
+    rank, processes = world()
+    objective.to(device()).train()
+    optimiser = _optimiser(objective, schedule)
+    rates = [group["lr"] for group in optimiser.param_groups]
+    done = resume.load(checkpoint, objective, optimiser) if checkpoint else 0
+    model: nn.Module = DistributedDataParallel(objective) if processes > 1 else objective
+    batch = min(schedule.batch, len(paths)) // processes * processes
+    if batch < 2:
+        raise InputError(f"{len(paths)} images are too few for {processes} processes to train on.")
+    batches = Batches(paths, source_size, recipe.seed, schedule.steps * batch)
+    monitor, saved = Monitor(schedule.steps), time.monotonic()
+
+    while done < schedule.steps:
+        progress = done / schedule.steps
+        warm_up = min((done + 1) / max(schedule.warm_up * schedule.steps, 1), 1)
+        for group, rate in zip(optimiser.param_groups, rates, strict=True):
+            group["lr"] = rate * warm_up * (1 + math.cos(math.pi * progress)) / 2
+        optimiser.zero_grad()
+        try:
+            images, draws = batches.get(done, batch)
+            outcome = _backward(model, Batch(images, draws, recipe, schedule.size, stem))
+        except RuntimeError as error:
+            # One process of several cannot change the batch on its own.
+            if not is_out_of_memory(error) or processes > 1 or batch // 2 < SMALLEST_BATCH:
+                raise
+            batch //= 2
+            continue
+        optimiser.step()
+        objective.after_step(progress)
+        done += 1
+
+        figures = {"loss": outcome.loss.item()}
+        if outcome.outputs is not None:
+            figures["spread"] = spread(outcome.outputs)
+        if outcome.accuracy is not None:
+            figures["accuracy"] = outcome.accuracy.item()
+        monitor.check(done, figures["loss"], figures.get("spread"))
+        is_due = time.monotonic() - saved > CHECKPOINT_SECONDS or done == schedule.steps
+        if checkpoint and rank == 0 and is_due:
+            resume.save(checkpoint, objective, optimiser, done)
+            saved = time.monotonic()
+        report(Step(stage, done, schedule.steps, figures))
+    optimiser.zero_grad()
+    objective.eval()
+
+
+def _backward(model: nn.Module, batch: Batch) -> Outcome:
+    with half_precision():
+        outcome: Outcome = model(batch)
+    torch.autograd.backward(outcome.loss)
+    return outcome
+
+
+def _optimiser(objective: Objective, schedule: Schedule) -> Optimizer:
+    trained = [(name, p) for name, p in objective.named_parameters() if p.requires_grad]
+    groups = [
+        {"params": [p for name, p in trained if name.startswith("top.") == is_top], "lr": rate}
+        for is_top, rate in ((True, schedule.rate), (False, schedule.head_rate))
+    ]
+    if schedule.uses_sgd:
+        return SGD(groups, momentum=0.9, weight_decay=5e-4)
+    return AdamW(groups, fused=True)
