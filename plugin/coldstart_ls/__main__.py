@@ -1,0 +1,3 @@
+from coldstart_ls.cli import main
+
+main()

@@ -1,0 +1,109 @@
+"""The commands that run until Ctrl-C."""
+
+import contextlib
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from coldstart_ls.cli.arguments import (
+    DataDir,
+    Given,
+    ModelsDir,
+    Port,
+    with_settings,
+)
+from coldstart_ls.environment import DATA_DIR, context_from_environment, operator_password
+from coldstart_ls.errors import StartError, StudioDownError
+from coldstart_ls.settings import ProjectSettings, parse_settings
+
+log = logging.getLogger(__name__)
+
+
+@with_settings(ProjectSettings)
+def up(
+    folder: Annotated[
+        Path | None, typer.Argument(help="A folder of images. Without one, a demo on digits.")
+    ] = None,
+    labels: Annotated[str | None, typer.Option(help="The classes, with commas between.")] = None,
+    studio_port: Annotated[int, typer.Option(min=1, max=65535, help="Label Studio's port.")] = 8080,
+    port: Port = 9090,
+    data_dir: DataDir = DATA_DIR,
+    models_dir: ModelsDir = None,
+    *,
+    given: Given,
+) -> None:
+    """Start Label Studio and the backend, with a project of the folder's images."""
+    from coldstart.images.folder import find_images
+    from coldstart_ls.access import Secrets
+    from coldstart_ls.cli.display import Display, watch
+    from coldstart_ls.connection import connect
+    from coldstart_ls.context import Context
+    from coldstart_ls.launcher import demo
+    from coldstart_ls.launcher.project import FolderProject, parse_labels
+    from coldstart_ls.launcher.studio import EMAIL, HOST, check_port, running_studio
+    from coldstart_ls.server import serving
+    from coldstart_ls.service import claim
+
+    parse_settings(given, models_dir)
+    classes, password = parse_labels(labels) if labels else [], operator_password()
+    if folder is None:
+        if classes:
+            raise StartError("--labels needs a folder of images: coldstart up FOLDER --labels a,b")
+        folder, classes = demo.write_digits(data_dir / "digits"), demo.LABELS
+        given = demo.SETTINGS | given
+    paths, project = find_images(folder), FolderProject(data_dir, folder, classes)
+    claim(data_dir).release()
+    check_port(port, "--port")
+
+    log.info("Starting Label Studio. The first start takes about a minute.")
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        running_studio(data_dir, studio_port) as (studio, process),
+    ):
+        context, url = Context(studio, data_dir, models_dir, password), f"http://{HOST}:{port}"
+        with Display() as display:
+            project_id = project.ensure(studio, paths, display)
+        with serving(context, HOST, port) as service:
+            connect(context, project_id, url, given)
+            print(
+                f"\n  Label Studio  {studio.url}/projects/{project_id}/data"
+                f"\n  Email         {EMAIL}"
+                f"\n  Password      {Secrets.of(data_dir).password}"
+                f"\n  Dashboard     {url}/projects/{project_id}"
+                f"  ({'COLDSTART_PASSWORD' if password else 'same login'})"
+                "\n\n  Click Label All Tasks. Ctrl-C stops both servers.\n",
+                flush=True,
+            )
+            watch(service, lambda: process.poll() is None)
+        raise StudioDownError(f"Label Studio stopped. See {data_dir}/label-studio/server.log.")
+    log.info("Stopped. Run the same command to go on.")
+
+
+def serve(
+    host: Annotated[
+        str, typer.Option(help="Any address but loopback needs COLDSTART_PASSWORD.")
+    ] = "127.0.0.1",
+    port: Port = 9090,
+    data_dir: DataDir = DATA_DIR,
+    models_dir: ModelsDir = None,
+) -> None:
+    """Run the backend for the Label Studio in LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY."""
+    from coldstart_ls.access import password_hint
+    from coldstart_ls.cli.display import watch
+    from coldstart_ls.server import serving
+
+    context = context_from_environment(data_dir, models_dir)
+    with contextlib.suppress(KeyboardInterrupt), serving(context, host, port) as service:
+        try:
+            context.studio.call("GET", "/api/current-user/whoami")
+        except StudioDownError as error:
+            log.warning("%s The backend keeps trying.", error)
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        print(
+            f"Backend    {url}  (add it under Settings > Model in {context.studio.url})\n"
+            f"Dashboard  {url}/  ({password_hint(context)})",
+            flush=True,
+        )
+        watch(service)

@@ -1,0 +1,1 @@
+"""One page a project for the admin, behind the backend's password."""

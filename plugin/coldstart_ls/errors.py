@@ -1,0 +1,52 @@
+"""What can go wrong between the backend and Label Studio."""
+
+import errno
+
+from coldstart.errors import ColdStartError
+
+
+class StudioError(ColdStartError):
+    """Label Studio did not do what was asked."""
+
+
+class StudioDownError(StudioError):
+    """Label Studio cannot be reached, or is failing."""
+
+
+class TokenError(StudioError):
+    """Label Studio does not accept the token."""
+
+
+class NotFoundError(StudioError):
+    """The project, task or row no longer exists."""
+
+
+class RefusedError(StudioError):
+    """Label Studio rejects the request as invalid or forbidden."""
+
+
+class LabelConfigError(ColdStartError):
+    """The labeling config has nothing that the backend can classify."""
+
+
+class DownloadError(ColdStartError):
+    """An image could not be fetched this time."""
+
+
+class StartError(ColdStartError):
+    """A server cannot start as configured."""
+
+
+class StoreError(ColdStartError):
+    """The data folder does not hold what is needed, or cannot be read by this release."""
+
+
+def describe(error: Exception) -> str:
+    """The error as the admin should read it."""
+    if isinstance(error, ColdStartError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk is full. Free some space; the work resumes by itself."
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}. Check the path and its permissions."
+    return f"Unexpected {type(error).__name__}: {error}"

@@ -1,0 +1,43 @@
+"""What request threads tell a worker. All of it is a hint: the worker reads the truth itself."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+# Saving the form calls /setup before the new value is stored. Reading the model in that moment
+# would be worse than stale: Label Studio saves the model on every read, undoing the edit.
+SETTLE_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Request:
+    """Tasks to put first, or the size of a new audit sample. 0 cancels the audit."""
+
+    promote: Sequence[int] = ()
+    audit: int | None = None
+
+
+class Signals:
+    def __init__(self) -> None:
+        self.wake = threading.Event()
+        self.served: deque[int] = deque(maxlen=1000)
+        self.requests: deque[Request] = deque()
+        self.read_everything = False
+        self.publish = False
+        self.read_model_at: float | None = None
+
+    def model_changed(self) -> None:
+        self.read_model_at = time.monotonic() + SETTLE_SECONDS
+
+    @property
+    def model_is_due(self) -> bool:
+        due = self.read_model_at
+        return due is not None and time.monotonic() >= due
+
+    def let_model_settle(self) -> None:
+        if (due := self.read_model_at) is not None:
+            time.sleep(max(due - time.monotonic(), 0))
+            if self.read_model_at == due:
+                self.read_model_at = None

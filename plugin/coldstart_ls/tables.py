@@ -1,0 +1,67 @@
+"""All that is computed from a project's images under one choice of settings."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from coldstart.arrays import Floats
+from coldstart.encoders.presets import identity
+from coldstart.files import digest
+from coldstart.options import Options, Recipe, fields_of
+from coldstart_ls.store import ProjectStore
+from coldstart_ls.table import Table
+
+
+class Tables:
+    """`frozen` comes from the encoder as it was given, `adapted` from it after pretraining."""
+
+    def __init__(self, store: ProjectStore, options: Options) -> None:
+        root, encoder = store.root / "features", identity(options.encoder)
+        given = digest(encoder, options.image_size, options.preset)
+        recipe = digest(encoder, fields_of(Recipe, options) | {"encoder": None})
+        self.frozen = Table(root / f"frozen-{given}")
+        self.adapted = Table(root / f"adapted-{recipe}")
+        folder = self.adapted.folder
+        self.encoder_file = folder / "encoder.safetensors"
+        self.adaptation_file = folder / "adaptation.json"
+        self.views = Table(folder / "views") if options.preset == "paper" else None
+        self.losses = {task: Table(folder / task) for task in options.pretext_tasks}
+
+    @property
+    def active(self) -> Table:
+        """The features in use. They switch in one step, when every image has adapted ones."""
+        return self.adapted if self.adapted.is_ready and self.encoder_file.exists() else self.frozen
+
+    @property
+    def extras(self) -> list[Table]:
+        return [*self.losses.values(), *([self.views] if self.views else [])]
+
+    def refresh(self) -> tuple[object, ...]:
+        """Read what is new. The result changes whenever the learner's inputs do."""
+        tables = [self.active, *(table for table in self.extras if table.is_ready)]
+        for table in tables:
+            table.refresh()
+        if tables[0] is self.adapted:
+            self.frozen = Table(self.frozen.folder)  # Frees its rows.
+        return tuple((table.folder, len(table.rows)) for table in tables)
+
+    def missing(self, keys: Iterable[str]) -> set[str]:
+        """The keys that the feature job still has work on."""
+        tables = [self.active, *self.extras]
+        if not self.adapted.is_ready:
+            return set(keys)
+        return {key for key in keys if any(key not in table.rows for table in tables)}
+
+    def views_of(self, keys: Sequence[str]) -> Floats | None:
+        return _stack(self.views, keys) if self.views else None
+
+    def losses_of(self, keys: Sequence[str]) -> Floats | None:
+        """(images, pretext tasks)."""
+        columns = [found for t in self.losses.values() if (found := _stack(t, keys)) is not None]
+        return np.stack(columns)[..., 0].T if 0 < len(columns) == len(self.losses) else None
+
+
+def _stack(table: Table, keys: Sequence[str]) -> Floats | None:
+    if not table.is_ready or any(key not in table.rows for key in keys):
+        return None
+    return np.stack([table.rows[key] for key in keys])
