@@ -155,11 +155,7 @@ class ProjectSync:
 
     def _write_queue(self, project: Json, settings: ProjectSettings, tables: Tables) -> None:
         tasks, snapshot = self.mirror.tasks, self.snapshot
-        stage = (
-            tables.active.folder,
-            [table.is_ready for table in [tables.adapted, *tables.extras]],
-        )
-        basis = (stage, settings, self.tally.is_spent, self.learning is None)
+        basis = (tables.stage, settings, self.tally.is_spent, self.learning is None)
         version = snapshot.model.version
         rewrite = basis != self._written[0] or (self._is_paused and version != self._written[1])
         sees_holders = project["show_collab_predictions"]

@@ -1,6 +1,7 @@
 """All that is computed from a project's images under one choice of settings."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -26,31 +27,33 @@ class Tables:
         self.adaptation_file = folder / "adaptation.json"
         self.views = Table(folder / "views") if options.preset == "paper" else None
         self.losses = {task: Table(folder / task) for task in options.pretext_tasks}
-
-    @property
-    def active(self) -> Table:
+        self.extras = [*self.losses.values(), *([self.views] if self.views else [])]
+        self.active = self.frozen
         """The features in use. They switch in one step, when every image has adapted ones."""
-        return self.adapted if self.adapted.is_ready and self.encoder_file.exists() else self.frozen
+        self._ready: list[Table] = []
 
     @property
-    def extras(self) -> list[Table]:
-        return [*self.losses.values(), *([self.views] if self.views else [])]
+    def stage(self) -> list[Path]:
+        """Changes when a whole table comes into use."""
+        return [self.active.folder, *(table.folder for table in self._ready)]
 
-    def refresh(self) -> tuple[object, ...]:
+    def refresh(self) -> object:
         """Read what is new. The result changes whenever the learner's inputs do."""
-        tables = [self.active, *(table for table in self.extras if table.is_ready)]
-        for table in tables:
+        self._ready = [table for table in (self.adapted, *self.extras) if table.is_ready]
+        if self.adapted in self._ready and self.encoder_file.exists():
+            self.active, self.frozen = self.adapted, Table(self.frozen.folder)  # Frees its rows.
+        else:
+            self.active = self.frozen
+        for table in (tables := [self.active, *self._ready]):
             table.refresh()
-        if tables[0] is self.adapted:
-            self.frozen = Table(self.frozen.folder)  # Frees its rows.
-        return tuple((table.folder, len(table.rows)) for table in tables)
+        return self.stage, [len(table.rows) for table in tables]
 
     def missing(self, keys: Iterable[str]) -> set[str]:
         """The keys that the feature job still has work on."""
-        tables = [self.active, *self.extras]
-        if not self.adapted.is_ready:
+        if len(self._ready) <= len(self.extras):
             return set(keys)
-        return {key for key in keys if any(key not in table.rows for table in tables)}
+        wanted = set(keys)
+        return set().union(*(wanted - table.rows.keys() for table in (self.active, *self.extras)))
 
     def views_of(self, keys: Sequence[str]) -> Floats | None:
         return _stack(self.views, keys) if self.views else None

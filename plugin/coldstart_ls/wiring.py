@@ -15,29 +15,14 @@ from coldstart_ls.writer import Writer
 SAMPLING = "Uncertainty sampling"
 TAB_TITLE = "Cold Start queue"
 HOOK_HEADER = "X-Coldstart-Hook"
-HIDDEN_COLUMNS = [
-    f"tasks:{column}"
-    for column in [
-        "predictions_score",
-        "inner_id",
-        "completed_at",
-        "total_annotations",
-        "cancelled_annotations",
-        "total_predictions",
-        "annotators",
-        "annotations_results",
-        "annotations_ids",
-        "predictions_results",
-        "predictions_model_versions",
-        "file_upload",
-        "storage_filename",
-        "created_at",
-        "updated_at",
-        "updated_by",
-        "avg_lead_time",
-        "draft_exists",
-    ]
-]
+# The score column would show ranks under the name of a confidence.
+HIDDEN = (
+    "predictions_score inner_id completed_at total_annotations cancelled_annotations "
+    "total_predictions annotators annotations_results annotations_ids predictions_results "
+    "predictions_model_versions file_upload storage_filename created_at updated_at updated_by "
+    "avg_lead_time draft_exists"
+)
+HIDDEN_COLUMNS = [f"tasks:{column}" for column in HIDDEN.split()]
 
 
 class Wiring:

@@ -95,6 +95,6 @@ def _file(kind: str, place: str, name: str) -> Path:
             else type(error).__name__
         )
         raise EncoderError(
-            f"The weights of {place} cannot be downloaded from huggingface.co ({reason}). Check the "
-            "name, the network and free disk space, or use a local checkpoint."
+            f"The weights of {place} cannot be downloaded from huggingface.co ({reason}). "
+            "Check the name, the network and free disk space, or use a local checkpoint."
         ) from error

@@ -49,8 +49,9 @@ def write_report(benchmark: Benchmark, out: Path) -> str:
 
     data = benchmark.data
     text = (
-        f"# Benchmark\n\n{len(data.truth):,} images in {len(data.classes)} classes. Mean and standard "
-        f"deviation over {len(benchmark.bound)} seeds, with {benchmark.batch} labels a round.\n"
+        f"# Benchmark\n\n{len(data.truth):,} images in {len(data.classes)} classes. "
+        f"Mean and standard deviation over {len(benchmark.bound)} seeds, "
+        f"with {benchmark.batch} labels a round.\n"
     )
     tables = {title: _table(summary) for title, summary in summaries.items()}
     write_text(out / "results.md", text + "".join(f"\n## {t}\n\n{s}" for t, s in tables.items()))

@@ -32,9 +32,10 @@ class DINO(Objective):
         hidden = batch.two_views()
         with torch.no_grad():
             targets = self.teacher_head(everyone(self.teacher(hidden).summary)).float()
-        outputs = self.head(everyone(self.top(hidden).summary)).float()
+        summary = everyone(self.top(hidden).summary)
+        outputs = self.head(summary).float()
         loss = self.loss([targets[0::2], targets[1::2]], [outputs[0::2], outputs[1::2]])
-        return Outcome(loss, outputs)
+        return Outcome(loss, (summary, outputs))
 
     def after_step(self, progress: float) -> None:
         momentum = 1 - self._lag * (1 + math.cos(math.pi * progress)) / 2

@@ -33,8 +33,8 @@ class Batch:
 
 class Outcome(NamedTuple):
     loss: Tensor
-    outputs: Tensor | None = None
-    """What the collapse monitor watches."""
+    watched: tuple[Tensor, ...] = ()
+    """For the collapse monitor. A head's batch norm can hide a collapse in the encoder below."""
     accuracy: Tensor | None = None
 
 

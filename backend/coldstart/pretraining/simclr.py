@@ -15,5 +15,6 @@ class SimCLR(Objective):
         self.loss = NTXentLoss(temperature=schedule.temperature)
 
     def forward(self, batch: Batch) -> Outcome:
-        outputs = self.head(everyone(self.top(batch.two_views()).summary)).float()
-        return Outcome(self.loss(outputs[0::2], outputs[1::2]), outputs)
+        summary = everyone(self.top(batch.two_views()).summary)
+        outputs = self.head(summary).float()
+        return Outcome(self.loss(outputs[0::2], outputs[1::2]), (summary, outputs))

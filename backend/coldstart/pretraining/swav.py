@@ -19,9 +19,10 @@ class SwAV(Objective):
         self.prototypes.normalize()
 
     def forward(self, batch: Batch) -> Outcome:
-        outputs = functional.normalize(self.head(everyone(self.top(batch.two_views()).summary)))
+        summary = everyone(self.top(batch.two_views()).summary)
+        outputs = functional.normalize(self.head(summary))
         scores = self.prototypes(outputs).float()
-        return Outcome(self.loss([scores[0::2], scores[1::2]], []), outputs)
+        return Outcome(self.loss([scores[0::2], scores[1::2]], []), (summary, outputs))
 
     def after_step(self, progress: float) -> None:
         self.prototypes.normalize()

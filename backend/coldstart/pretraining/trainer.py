@@ -69,8 +69,8 @@ def train(
         done += 1
 
         figures = {"loss": outcome.loss.item()}
-        if outcome.outputs is not None:
-            figures["spread"] = spread(outcome.outputs)
+        if outcome.watched:
+            figures["spread"] = min(map(spread, outcome.watched))
         if outcome.accuracy is not None:
             figures["accuracy"] = outcome.accuracy.item()
         monitor.check(done, figures["loss"], figures.get("spread"))

@@ -47,7 +47,7 @@ def extend(
     """Pick up to `count` free rows, each with the highest weight times squared distance.
 
     `lengths` are the points' squared lengths and `nearest` their squared distances to the `taken`
-    points, of which there is at least one. Weights lie in 0..1. `exact` holds the same points before
+    points, of which there is at least one. Weights lie in 0..1. `exact` holds the points before
     any shift or rounding. `nearest` and `free` are used up.
     """
     source = points if exact is None else exact

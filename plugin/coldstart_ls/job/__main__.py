@@ -42,5 +42,8 @@ def main() -> int:
     return 0
 
 
-# Not sys.exit, which would wait for every queued download.
-os._exit(main())
+try:
+    code = main()
+except OSError as unreported:  # With the disk full, only the exit code is left to say so.
+    code = unreported.errno or 1
+os._exit(code)  # Not sys.exit, which would wait for every queued download.

@@ -1,6 +1,5 @@
 """The job's progress and failures, written where the worker reads them."""
 
-import contextlib
 import threading
 import time
 from pathlib import Path
@@ -44,6 +43,10 @@ class Reporter:
                 self._saved = now
                 report.save(self._path)
 
+    @property
+    def failure_count(self) -> int:
+        return len(self._report.failures)
+
     def is_waiting(self, key: str) -> bool:
         """The image failed, and it is too soon to try it again."""
         failure = self._report.failures.get(key)
@@ -68,9 +71,4 @@ class Reporter:
     def end(self, error: str = "") -> None:
         with self._lock:
             self._report.stage, self._report.error = "", error
-            try:
-                self._report.save(self._path)
-            except OSError:
-                # With the disk full, the log is the only place left to say so.
-                with contextlib.suppress(OSError):
-                    print(error, flush=True)
+            self._report.save(self._path)

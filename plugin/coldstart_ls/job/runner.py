@@ -1,11 +1,13 @@
 """Starting, restarting and stopping a project's feature job."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 
+from coldstart_ls.errors import describe
 from coldstart_ls.job.order import Order
 
 LONGEST_PAUSE = 300
@@ -50,7 +52,8 @@ class JobRunner:
         self._failures = self._failures + 1 if code else 0
         self._not_before = time.monotonic() + (min(2**self._failures, LONGEST_PAUSE) if code else 0)
         killed = "Embedding was killed, perhaps for lack of memory. It resumes by itself."
-        self.crash = killed if code < 0 else ""
+        unreported = describe(OSError(code, os.strerror(code))) if code > 1 else ""
+        self.crash = killed if code < 0 else unreported
 
     def _start(self, order: Order) -> None:
         self._keys = {item.key for item in order.items}

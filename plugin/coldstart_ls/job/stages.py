@@ -26,7 +26,7 @@ from coldstart_ls.store import Adaptation, ProjectStore
 from coldstart_ls.table import Table
 from coldstart_ls.tables import Tables
 
-FIRST_SHARD = 192
+FIRST_SHARD = 200
 SHARD_SECONDS = 15
 PREVIEW = 6000
 """Images that get frozen features when adapted ones will follow."""
@@ -66,6 +66,7 @@ class Stages:
             self._fill(f"{task} losses", table, partial(self._loss_embedder, task, table))
             self._note(task, chance_warning(task, list(table.rows.values())))
             table.mark_ready()
+        self._drop_stale_adaptation()  # Images that failed before may have come through now.
 
     @cached_property
     def _given(self) -> Encoder:
@@ -90,11 +91,11 @@ class Stages:
         return loss_embedder(task, self._given, paths, self._options, checkpoint, self._reporter)
 
     def _drop_stale_adaptation(self) -> None:
+        """The worker then finds every image due, and the job goes through them again."""
         tables = self._tables
-        trained_on, now = Adaptation.load(tables.adaptation_file).images, len(self._items)
-        stale = (
-            0 < trained_on < min(now / REGROWTH, PREVIEW) or 0 < trained_on < FEWEST_IMAGES <= now
-        )
+        then = Adaptation.load(tables.adaptation_file).images
+        now = len(self._items) - self._reporter.failure_count
+        stale = 0 < then < min(now / REGROWTH, PREVIEW) or 0 < then < FEWEST_IMAGES <= now
         try:
             if not stale and tables.encoder_file.exists():
                 self._final.eval()

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
+from pydantic import Field
+
 from coldstart.errors import SettingError, UnreadableImageError
 from coldstart.files import digest
 from coldstart.progress import Progress, Step
@@ -24,7 +26,7 @@ log = logging.getLogger(__name__)
 class Folders(Record):
     """Project ids, by a digest of the folder's path."""
 
-    projects: dict[str, int] = {}
+    projects: dict[str, int] = Field(default_factory=dict)
 
 
 def parse_labels(text: str) -> list[str]:

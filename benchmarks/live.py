@@ -1,0 +1,145 @@
+"""The live loop on a real Label Studio: python benchmarks/live.py FOLDER [options of run.sh]
+
+Runs ./run.sh on a folder with class subfolders, in a new data folder, and gives true labels
+through the API. Linux only, since memory is read from /proc.
+"""
+
+import csv
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import requests
+from sklearn.metrics import f1_score
+
+from coldstart_ls.access import Secrets
+from coldstart_ls.client import Studio
+
+BACKEND = "http://127.0.0.1:9090"
+
+
+class Run:
+    def __init__(self, data_dir: Path, pid: int) -> None:
+        secrets = Secrets.of(data_dir)
+        self.studio, self._login = (
+            Studio(secrets.studio_url, secrets.studio_token),
+            ("", secrets.password),
+        )
+        self.peak, self._pid = 0.0, pid
+
+    def get(self, path: str) -> requests.Response:
+        return requests.get(f"{BACKEND}/projects/1/{path}", auth=self._login, timeout=60)
+
+    def status(self) -> dict[str, Any]:
+        reply = self.get("status")
+        self.peak = max(self.peak, backend_gigabytes(self._pid))
+        return defaultdict(str, reply.json() if reply.ok else {})
+
+    def wait(self, is_done: Callable[[dict[str, Any]], object], pause: float = 0.5) -> float:
+        started = time.monotonic()
+        while not is_done(self.status()):
+            time.sleep(pause)
+        return time.monotonic() - started
+
+    def label_next(self) -> tuple[float, float]:
+        """The annotator's longest wait, and the time until the head and queue have followed."""
+        before, started = self.status(), time.monotonic()
+        task = self.studio.call("POST", "/api/dm/actions", {}, id="next_task", project=1)
+        served = time.monotonic()
+        self.annotate(task)
+        submitted = time.monotonic()
+        follows = self.wait(
+            lambda now: now["version"] != before["version"] and task["id"] not in now["next"], 0.05
+        )
+        return max(served - started, submitted - served), follows
+
+    def annotate(self, task: dict[str, Any]) -> None:
+        value = {"choices": [task["data"]["file"].split("/")[0]]}
+        result = [{"from_name": "label", "to_name": "image", "type": "choices", "value": value}]
+        self.studio.call("POST", f"/api/tasks/{task['id']}/annotations/", {"result": result})
+
+
+def backend_gigabytes(pid: int) -> float:
+    """The backend and its feature job, without Label Studio."""
+    children = [
+        c for f in Path(f"/proc/{pid}/task").glob("*/children") for c in f.read_text().split()
+    ]
+    pages = 0
+    for process in (Path(f"/proc/{one}") for one in (pid, *children)):
+        if b"label_studio.server" not in (process / "cmdline").read_bytes():
+            pages += int((process / "statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 2**30
+
+
+def route_times(run: Run) -> dict[str, float]:
+    config = run.studio.call("GET", "/api/projects/1")["label_config"]
+    typed = run.studio.call("GET", "/api/ml/", project=1)[0]["extra_params"]
+    bodies = {
+        "health": None,
+        "setup": {"project": "1.0", "schema": config, "extra_params": typed},
+        "predict": {"project": "1.0", "tasks": [{"id": 1}]},
+        "webhook": {"action": "ANNOTATION_UPDATED", "project": {"id": 1}},
+    }
+    times = defaultdict(list)
+    for _ in range(100):
+        for route, body in bodies.items():
+            reply = requests.request("POST" if body else "GET", f"{BACKEND}/{route}", json=body)
+            reply.raise_for_status()
+            times[route].append(reply.elapsed.total_seconds() * 1000)
+        time.sleep(0.1)
+    return {route: round(float(np.percentile(spent, 95)), 1) for route, spent in times.items()}
+
+
+def measure(run: Run, connected: float) -> None:
+    def since(event: str) -> None:
+        print(f"{event}: {time.monotonic() - connected:.0f} s after connecting", flush=True)
+
+    run.wait(lambda status: status["next"])
+    since("First queue")
+    run.wait(lambda status: status["activity"].startswith("pretraining"))
+    since("Pretraining began")
+    delays = [run.label_next()[1] for _ in range(20)]
+    print("95th percentile while pretraining, ms:", route_times(run), flush=True)
+    run.wait(lambda status: status["features"] == "adapted" and not status["total"])
+    since("Adapted features")
+    time.sleep(10)  # The whole queue is rewritten once.
+    delays += [run.label_next()[1] for _ in range(80)]
+    print(
+        f"Label to new head and queue: median {np.median(delays):.2f} s, most {max(delays):.2f} s"
+    )
+    spent = run.wait(lambda _: len(run.studio.call("GET", "/api/predictions", task=1)) > 0)
+    spent += run.wait(lambda status: status["activity"] == "budget reached")
+    rows = [
+        row
+        for row in csv.DictReader(run.get("labels.csv").text.splitlines())
+        if row["source"] == "model"
+    ]
+    stored = {
+        row["task"]: row["result"] for row in run.studio.call("GET", "/api/predictions", project=1)
+    }
+    guesses = [stored[int(row["task"])][0]["value"]["choices"][0] for row in rows]
+    score = f1_score([row["image"].split("/")[0] for row in rows], guesses, average="macro")
+    print(f"{len(rows):,} pre-annotations in {spent:.0f} s, macro-F1 {score:.3f}")
+    print(f"Peak memory {run.peak:.2f} GB")
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    labels = ",".join(sorted(path.name for path in folder.iterdir() if path.is_dir()))
+    with tempfile.TemporaryDirectory() as scratch:
+        data = Path(os.getenv("COLDSTART_DATA_DIR", scratch))
+        line = [str(Path(__file__).parents[1] / "run.sh"), *sys.argv[1:], "--labels", labels]
+        with subprocess.Popen([*line, f"--data-dir={data}"], stdout=subprocess.PIPE) as server:
+            try:
+                next(text for text in server.stdout or () if b"Ctrl-C" in text)
+                measure(Run(data, server.pid), time.monotonic())
+            finally:
+                server.send_signal(signal.SIGINT)

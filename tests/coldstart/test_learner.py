@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+
+from coldstart import Learner, select
+from coldstart.errors import InputError, NotTrainedError
+from coldstart.evaluation.metrics import calibration_error
+from coldstart.heads.soup import RATES, fit_head
+from coldstart.insight.accuracy import audit_estimate, estimate
+from coldstart.insight.neighbours import near_duplicates
+from coldstart.insight.outlook import outlook
+from coldstart.insight.second_looks import second_looks
+from coldstart.scaling import _top
+from pictures import blobs
+
+FEATURES, TRUTH = blobs()
+
+
+def annotate(features, truth, budget, **settings):
+    learner = Learner(features, **settings)
+    while len(learner.labels) < budget:
+        learner.teach({row: truth[row] for row in learner.queue(5)})
+    return learner
+
+
+def test_teach_correct_and_forget():
+    learner = annotate(FEATURES, TRUTH, 15)
+    assert np.mean(np.array(learner.predict(FEATURES)) == TRUTH) > 0.95
+    before, row = learner.predict_proba(FEATURES), next(iter(learner.labels))
+    assert before.sum(axis=1) == pytest.approx(1)
+    assert learner.predict_proba() == pytest.approx(before, abs=1e-4)
+
+    learner.teach({row: "a slip"})
+    assert learner.classes == ["a slip", "class 0", "class 1", "class 2"]
+    learner.teach({row: TRUTH[row]})
+    assert np.array_equal(learner.predict_proba(FEATURES), before)
+    learner.forget(learner.labels)
+    assert learner.queue(10) == select(FEATURES, 10)
+    with pytest.raises(NotTrainedError):
+        learner.predict(FEATURES)
+
+
+def test_the_result_depends_on_the_labels_and_not_on_their_history_or_the_features_scale():
+    stepwise, at_once = annotate(FEATURES, TRUTH, 20), Learner(1000 * FEATURES.astype(float) + 5e3)
+    at_once.teach(dict(reversed(stepwise.labels.items())))
+    assert at_once.queue(10) == stepwise.queue(10)
+    assert at_once.predict_proba() == pytest.approx(stepwise.predict_proba(), abs=1e-3)
+
+
+@pytest.mark.parametrize("labels", [{-1: "a"}, {200: "a"}, {1.5: "a"}, {0: "a", 1: ""}, {1: None}])
+def test_bad_labels_change_nothing(labels):
+    learner = Learner(FEATURES)
+    with pytest.raises(InputError):
+        learner.teach(labels)
+    assert not learner.labels
+
+
+def test_features_of_another_width_are_refused():
+    with pytest.raises(InputError, match="same encoder"):
+        annotate(FEATURES, TRUTH, 5).predict(FEATURES[:, :3])
+
+
+def test_the_soup_is_the_mean_of_its_members():
+    members = [fit_head(FEATURES[:30], TRUTH[:30], member).weights for member in RATES]
+    assert fit_head(FEATURES[:30], TRUTH[:30]).weights == pytest.approx(
+        np.mean(members, axis=0), abs=1e-5
+    )
+    assert not np.allclose(members[0], members[1])
+
+
+def test_several_classes_on_one_image():
+    sets = [{"class 0": ("a",), "class 1": ("a", "b"), "class 2": ("c",)}[name] for name in TRUTH]
+    learner = annotate(FEATURES, sets, 30)
+    assert (
+        np.mean([guess == label for guess, label in zip(learner.predict(), sets, strict=True)])
+        > 0.9
+    )
+
+
+def test_junk_does_not_eat_the_budget_and_a_rare_class_is_found():
+    features, truth = blobs((900, 600, 400, 12), width=64)
+    random = np.random.default_rng(1)
+    outliers = 6 * random.normal(size=(60, 64))
+    blanks = 3 + 0.01 * random.normal(size=(200, 64))
+    copies = features[0] + 0.02 * random.normal(size=(200, 64))
+    kinds = truth + ["outlier"] * 60 + ["blank"] * 200 + ["copy"] * 200
+    learner, picked = Learner(np.vstack([features, outliers, blanks, copies])), []
+    for _ in range(10):
+        picked += learner.queue(5, pending=picked)
+        learner.teach({row: truth[row] for row in picked if row < len(truth)})
+    found = [kinds[row] for row in picked]
+    assert "class 3" in found
+    assert max(found.count("blank"), found.count("copy")) <= 1
+    assert found.count("outlier") <= 5
+
+
+def test_with_more_classes_than_labels_nearly_every_pick_is_new():
+    features, truth = blobs([15] * 150, width=96)
+    assert len(annotate(features, truth, 50).classes) >= 48
+
+
+def test_a_large_pool_is_sampled_without_losing_a_tiny_distant_cluster(monkeypatch):
+    monkeypatch.setattr("coldstart.space.CANDIDATES", 300)
+    features, truth = blobs((5000, 3000, 12), spread=0.2)
+    assert "class 2" in {truth[row] for row in select(features, 20)}
+    assert len(set(select(features, 1000))) == 1000
+
+
+def test_confidence_and_the_accuracy_estimate_match_the_truth():
+    features, truth = blobs((900, 500, 300, 100), spread=2.0)
+    learner = annotate(features, truth, 100)
+    right = np.array(learner.predict()) == truth
+    assert 0.6 < right.mean() < 0.92
+    assert calibration_error(learner.predict_proba().max(axis=1), right) < 0.1
+    now = estimate(learner)
+    assert now.low - 0.02 < right.mean() < now.high + 0.02
+    ahead = outlook(learner)
+    assert ahead.curve[-1] == now
+    assert 0 < ahead.gain < 0.1
+
+    sample = np.random.default_rng(0).choice(len(truth), 80, replace=False).tolist()
+    learner.teach({row: truth[row] for row in sample})
+    audit = audit_estimate(learner, sample)
+    assert audit.low < np.mean(np.array(learner.predict()) == truth) < audit.high
+
+
+def test_a_slip_is_the_first_second_look():
+    learner = Learner(FEATURES)
+    learner.teach({row: TRUTH[row] for row in range(40)})
+    slip = TRUTH.index("class 0")
+    learner.teach({slip: "class 1"})
+    assert second_looks(learner)[0] == (slip, "class 1", "class 0")
+
+
+def test_near_duplicates_are_grouped():
+    features = np.vstack([FEATURES, FEATURES[[3, 3, 8]] + 0.02])
+    groups = near_duplicates(Learner(features).space)
+    assert [group.tolist() for group in groups] == [[3, 200, 201], [8, 202]]
+
+
+@pytest.mark.parametrize("width", [17, 300, 1001])
+def test_the_quick_neighbour_search_is_exact(width):
+    values = np.random.default_rng(0).normal(size=(50, width))
+    assert np.array_equal(_top(values, 17), np.argsort(-values, axis=1)[:, :17])

@@ -1,0 +1,40 @@
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+from pictures import write_pictures
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _own_folders(tmp_path, monkeypatch):
+    monkeypatch.setenv("COLDSTART_DATA_DIR", str(tmp_path / "data"))
+    monkeypatch.setenv("COLDSTART_CACHE_DIR", str(tmp_path / "cache"))
+    for name in ("LABEL_STUDIO_URL", "LABEL_STUDIO_API_KEY", "COLDSTART_PASSWORD", "COLDSTART_URL"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    """72 images in class subfolders."""
+    root = tmp_path_factory.mktemp("images")
+    write_pictures(root, 72, by_class=True)
+    return root
+
+
+@pytest.fixture
+def command():
+    """Runs `coldstart` as a user does."""
+
+    def run(*arguments, ok=True, **more):
+        line = [sys.executable, "-m", "coldstart_ls", *map(str, arguments)]
+        done = subprocess.run(line, capture_output=True, text=True, timeout=300, **more)
+        assert (done.returncode == 0) == ok, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run

@@ -1,0 +1,91 @@
+"""`coldstart up`, as `./run.sh` runs it."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+import requests
+import tifffile
+
+from coldstart_ls.access import Secrets
+from coldstart_ls.client import Studio
+from lab import eventually, free_port
+from pictures import QUICK_OPTIONS, picture, write_pictures
+
+
+@contextmanager
+def up(tmp_path, *arguments):
+    ports, log = (free_port(), free_port()), tmp_path / "up.log"
+    line = [sys.executable, "-m", "coldstart_ls", "up", *map(str, arguments)]
+    line += [f"--studio-port={ports[0]}", f"--port={ports[1]}"]
+    with log.open("w") as output:
+        process = subprocess.Popen(line, stdout=output, stderr=output, start_new_session=True)
+    try:
+        eventually(lambda: "Ctrl-C" in log.read_text() or process.poll() is not None, 200)
+        assert process.poll() is None, log.read_text()
+        secrets = Secrets.of(tmp_path / "data")
+        yield Studio(secrets.studio_url, secrets.studio_token), log
+    finally:
+        os.killpg(process.pid, signal.SIGINT)
+        code = process.wait(30)
+    assert (code, "Traceback" in log.read_text()) == (0, False), log.read_text()
+    assert secrets.studio_token not in log.read_text()
+    for port in ports:
+        with socket.socket() as probe:
+            assert probe.connect_ex(("127.0.0.1", port))
+
+
+def test_a_folder_becomes_a_project_and_a_second_run_resumes_it(lab, tmp_path):
+    # A migrated database and its login save a minute.
+    (tmp_path / "data/label-studio").mkdir(parents=True)
+    for name in ("secrets.json", "label-studio/label_studio.sqlite3"):
+        shutil.copy(lab.home / name, tmp_path / "data" / name)
+    folder = tmp_path / "my slides"
+    write_pictures(folder, 8)
+    picture(8).save(folder / "50% é#?&.png")
+    picture(9).save(os.fsdecode(os.fsencode(folder) + b"/\xff.png"))
+    tifffile.imwrite(folder / "deep.tif", np.asarray(picture(10)).astype(np.uint16) * 257)
+    (folder / "patients.csv").write_text("private")
+    before = {path: path.stat().st_mtime_ns for path in folder.iterdir()}
+
+    def ranked(studio, project):
+        return sum(
+            row["model_version"] == "Cold Start"
+            for row in studio.call("GET", "/api/predictions", project=project)
+        )
+
+    with up(
+        tmp_path, folder, "--labels", "red, <green> ,blue,", "--budget", 20, *QUICK_OPTIONS
+    ) as (
+        studio,
+        log,
+    ):
+        project = int(re.search(r"/projects/(\d+)/data", log.read_text())[1])
+        assert Secrets.of(tmp_path / "data").password in log.read_text()
+        eventually(lambda: ranked(studio, project) == 11)
+        tasks = {task["data"]["file"]: task["data"]["image"] for task in studio.tasks(project)}
+        assert studio.open("GET", tasks["deep.tif"]).content.startswith(b"\x89PNG")
+        private = studio.url + tasks["0.png"].replace("0.png", "patients.csv")
+        assert (
+            requests.get(private, headers={"Authorization": f"Token {studio.token}"}).status_code
+            == 404
+        )
+    assert {path: path.stat().st_mtime_ns for path in folder.iterdir()} == before
+    assert (tmp_path / "data").stat().st_mode & 0o077 == 0
+
+    write_pictures(folder, 2, start=20)
+    with up(tmp_path, folder) as (studio, log):
+        assert f"/projects/{project}/data" in log.read_text()
+        eventually(lambda: ranked(studio, project) == 13)
+
+
+def test_sign_up_needs_an_invitation(lab):
+    with pytest.raises(requests.HTTPError, match="403"):
+        lab.sign_up(invited=False)
