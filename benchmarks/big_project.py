@@ -114,9 +114,7 @@ def measure(studio: Studio, home: Path, web: str, count: int) -> None:
             while sync.tally.used < used:
                 time.sleep(0.05)
             time.sleep(1.5)
-        print(
-            f"Calls a label: {(counted.calls - calls) / 10:.0f}; longest wait {max(waits):.2f} s"
-        )
+        print(f"Calls a label: {(counted.calls - calls) / 10:.0f}; longest wait {max(waits):.2f} s")
 
         connect(plain, project, BACKEND, {"budget": 10, "after_budget": "review"})
         started, waits = time.monotonic(), []

@@ -109,7 +109,7 @@ def embedding(folder: Path) -> None:
     for pool in pools:
         data = Labelled.of(pool, truth.from_subfolders(pool.paths))
         runs = (Trial(data, Options(seed=seed), 5).annotate("", [100])[0] for seed in range(10))
-        scores.append(np.mean([run.scores["macro_f1"] for run in runs]))
+        scores.append(float(np.mean([run.scores["macro_f1"] for run in runs])))
     note = "macro-F1 at 100 labels {:.3f} against {:.3f}".format(*scores)
     row(f"embed --pretrain none, {len(pools[0].paths):,} images", ours, "stock timm", theirs, note)
 

@@ -23,7 +23,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def eventually(check, seconds=90):
+def eventually(check, seconds=60):
     """Retry until `check` gives something true and raises no AssertionError."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:

@@ -16,7 +16,8 @@ PAPER = {"encoder": "resnet34", "strategy": "fps", "rotation": "quarter", "crop"
 class Checked(BaseModel):
     """Settings read as people type them, with errors that name the setting."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    # Defaults are validated too, so that 0 and 0.0 name the same cached features.
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, validate_default=True)
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:

@@ -40,7 +40,7 @@ class Scaling:
         return self.smooth(self.project(features)).inputs
 
     def project(self, features: Floats) -> Floats:
-        if self.axes is None:
+        if self.centre is None or self.axes is None:
             return features
         points = np.empty((len(features), self.axes.shape[1]), np.float32)
         for block in blocks(*features.shape):

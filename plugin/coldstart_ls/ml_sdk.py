@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from flask import Flask, Response
-from label_studio_ml import api
-from label_studio_ml.model import LabelStudioMLBase
+from label_studio_ml import api, model
 
 from coldstart_ls.access import check_studio
 from coldstart_ls.environment import DATA_DIR, context_from_environment
@@ -26,7 +25,7 @@ def service() -> Service:
     return started
 
 
-class ColdStartModel(LabelStudioMLBase):  # type: ignore[misc]
+class ColdStartModel(model.LabelStudioMLBase):  # type: ignore[misc]
     def predict(self, tasks: list[Json], **_: Any) -> list[Json | list[Json]]:
         ids = [task["id"] for task in tasks]
         return service().predict(tasks[0]["project"], ids) if tasks else []
@@ -50,7 +49,7 @@ def _route(environ: Any, start_response: Any) -> Any:
 def _before_predicting() -> Response | None:
     manager = getattr(api, "_manager", None)
     if manager and not manager._current_model:  # 1.x makes its one model in its own /setup.
-        manager.create()
+        manager._current_model = model.ModelWrapper(manager.model_class(), "coldstart")
     return check_studio(service().context)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from flask import Blueprint, Flask, Response, jsonify, request
 from pydantic import BaseModel, Field, ValidationError
-from waitress import create_server
+from waitress.server import create_server
 
 from coldstart.errors import ColdStartError
 from coldstart_ls.access import check_host, check_studio

@@ -15,7 +15,7 @@ from coldstart.options import Options
 MAX_CHARACTERS = 10_000
 EXAMPLE = '{"budget": 100}'
 PAIR = re.compile(
-    r"""[\s,;]* ["']? (\w[\w -]*?) ["']? \s*[:=]\s*
+    r"""[\s,;]* ["']?\s* (\w[\w -]*?) \s*["']? \s*[:=]\s*
         (?: "([^"]*)" | '([^']*)' | ((?:[^\s,;"'] | ,(?=\d))+ (?:\ %)?) ) [\s,;]*""",
     re.VERBOSE,
 )

@@ -15,7 +15,7 @@ from coldstart_ls.label_config import Form, Json, parse_form
 from coldstart_ls.link import Link
 from coldstart_ls.mirror import Mirror
 from coldstart_ls.model import Learning, Model, Snapshot, labels_of
-from coldstart_ls.plan import Tally, grant, pick_stop, plan_queue, standing_order
+from coldstart_ls.plan import UNSEEN_HOLDERS, Tally, grant, pick_stop, plan_queue, standing_order
 from coldstart_ls.queue import Queue, write_queue
 from coldstart_ls.settings import ProjectSettings
 from coldstart_ls.signals import Signals
@@ -89,6 +89,8 @@ class ProjectSync:
 
         tasks = self.mirror.tasks
         served = [signals.served.popleft() for _ in range(len(signals.served))]
+        if self._written == (None, None):  # Nobody said what was served while we were away.
+            served += standing_order(tasks)[:UNSEEN_HOLDERS]
         # The Data Manager asks for predictions too, but only for tasks that have none.
         served = [t for t in served if t in tasks and (not self.order or tasks[t].was_queued)]
         while signals.requests:

@@ -77,8 +77,8 @@ def test_every_panel_and_the_export(lab, backend, open_dashboard, annotators, co
     expect(page.locator("#advice")).not_to_be_empty()
     link = f"{lab.url}/projects/{project.id}/data?task="
     expect(page.locator("#looks a").first).to_have_attribute("href", f"{link}{tasks[0]}")
-    expect(page.locator("#groups a")).to_have_count(2)
-    expect(page.locator("#groups a").last).to_have_attribute("href", f"{link}{copy}")
+    group = page.locator(".group", has=page.locator(f'a[href="{link}{copy}"]'))
+    expect(group.locator(f'a[href="{link}{tasks[80]}"]')).to_be_visible()
 
     x, y = page.evaluate(
         """() => { const plot = document.querySelector("#map-plot");

@@ -177,8 +177,10 @@ def test_calls_for_a_label_do_not_grow_with_the_project(lab, stopped_backend, pr
 
 def test_soak(lab, backend, annotators, tmp_path):
     """Three annotators and 300 labels, with kills and lost events, end as a clean start does."""
-    project = Project(lab, 340).connect(backend, budget=300)
-    backend.wait_for(project, embedded=340)
+    project = Project(lab, 340).connect(backend, budget=300, image_size=128)
+    eventually(lambda: backend.status(project)["activity"] == "embedding")
+    backend.kill()
+    backend.start().wait_for(project, embedded=340)
     project.wait_for_queue(100)
     (hook,) = lab.call("GET", "/api/webhooks/", project=project.id)
     given, deadline = [], time.monotonic() + 400

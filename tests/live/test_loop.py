@@ -3,7 +3,9 @@
 import pytest
 import requests
 
+from coldstart import embed
 from coldstart.files import digest
+from coldstart_ls.client import Studio
 from coldstart_ls.errors import RefusedError
 from coldstart_ls.settings import ProjectSettings
 from coldstart_ls.store import ProjectStore
@@ -167,6 +169,18 @@ def test_pt4al_in_the_live_queue(lab, backend):
     eventually(lambda: project.queue() == hardest[::5])
 
 
+def test_features_made_elsewhere_are_adopted(lab, stopped_backend, tmp_path):
+    project = Project(lab, 12)
+    embed(project.folder, **QUICK).save(tmp_path / "pool.npz")
+    project.add_pictures(2)
+    stopped_backend.environment["COLDSTART_MODELS_DIR"] = str(tmp_path)
+    project.connect(stopped_backend.start(), features="pool.npz", image_size=64)
+    stopped_backend.wait_for_problem(project, "made with another encoder")
+    project.change(image_size=48)
+    stopped_backend.wait_for(project, embedded=14, problems=[])
+    assert len(list(stopped_backend.data_dir.glob("projects/*/images/48/*/*.png"))) == 2
+
+
 @pytest.mark.parametrize(
     ("settings", "words"),
     [({"budgte": 5}, "did you mean 'budget'"), ({"encoder": "/etc/passwd"}, "models folder")],
@@ -196,5 +210,8 @@ def test_a_personal_token_and_a_password_serve_two_projects(lab, stopped_backend
     assert requests.get(f"{backend.url}/health", headers=hook["headers"]).status_code == 401
 
     token = backend.environment["LABEL_STUDIO_API_KEY"]
+    studio = Studio(lab.url, token)
+    studio._access = ("an access token that has expired", float("inf"))
+    assert studio.call("GET", first.path)["id"] == first.id
     session.post(f"{lab.url}/api/token/blacklist/", json={"refresh": token}).raise_for_status()
     assert "does not accept the token" in command("doctor", env=backend.env, ok=False).stdout

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.metrics import average_precision_score, cohen_kappa_score, f1_score, recall_score
 
-from coldstart.arrays import Floats, Rows
+from coldstart.arrays import Floats, Mask, Rows
 
 CALIBRATION_BINS = 15
 TITLES = {
@@ -31,7 +31,7 @@ def score(truth: Rows, probabilities: Floats) -> dict[str, float]:
     }
 
 
-def calibration_error(confidence: Floats, right: np.ndarray) -> float:
+def calibration_error(confidence: Floats, right: Mask) -> float:
     """The gap between confidence and accuracy, averaged over bins of equal width."""
     bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
     return float(np.abs(np.bincount(bins, weights=confidence - right)).sum() / len(right))

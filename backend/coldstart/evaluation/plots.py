@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import matplotlib
@@ -22,15 +23,14 @@ MOST_CLASSES_NAMED = 20
 def write_plots(benchmark: Benchmark, out: Path) -> None:
     with _figure(out / "learning-curves.png", "Strategies", "Labels", "Macro-F1") as axes:
         bound = np.mean([result.scores["macro_f1"] for result in benchmark.bound])
-        axes.axhline(bound, color="grey", linestyle="--", label="full data")
+        axes.axhline(float(bound), color="grey", linestyle="--", label="full data")
         _curves(axes, benchmark.strategies)
     with _figure(out / "soup.png", "The soup and its members", "Labels", "Macro-F1") as axes:
         _curves(axes, benchmark.heads)
     if benchmark.sweep:
         title = f"k-means strategies at {benchmark.focus} labels"
         with _figure(out / "kmeans-sweep.png", title, "Clusters", "Macro-F1") as axes:
-            named = ((*result.variant.split(), result) for result in benchmark.sweep)
-            _curves(axes, (Result(name, int(k), r.seed, r.scores, r.picks) for name, k, r in named))
+            _curves(axes, map(_by_clusters, benchmark.sweep))
     runs = [result for result in benchmark.strategies if result.budget == benchmark.focus]
     _class_counts(benchmark, runs, out / "class-counts.png")
     _map(benchmark, runs[0], out / "map.png")
@@ -51,6 +51,11 @@ def _figure(path: Path, title: str, across: str = "", up: str = "") -> Iterator[
         axes.set(title=title, xlabel=across, ylabel=up)
         yield axes
         figure.legend(loc="outside right upper", frameon=False)
+
+
+def _by_clusters(result: Result) -> Result:
+    name, clusters = result.variant.split()
+    return replace(result, variant=name, budget=int(clusters))
 
 
 def _curves(axes: Axes, results: Iterable[Result]) -> None:

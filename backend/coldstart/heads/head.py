@@ -95,7 +95,7 @@ def _chosen(probabilities: Floats) -> Mask:
 
 def activate(logits: Floats, is_multi_label: bool, axis: int) -> Floats:
     if is_multi_label:
-        return 0.5 + 0.5 * np.tanh(logits / 2)
+        return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
     powers: Floats = np.exp(logits - logits.max(axis=axis, keepdims=True))
     powers /= powers.sum(axis=axis, keepdims=True)
     return powers

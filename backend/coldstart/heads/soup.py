@@ -25,7 +25,7 @@ def fit_head(inputs: Floats, labels: Sequence[Label], member: str = "soup") -> H
             targets.repeat(inputs.shape[1], axis=0),
         )
     rates = list(RATES.values()) if member == "soup" else [RATES[member]]
-    weights = _descend(inputs, targets, np.float32(rates), is_multi_label).mean(axis=0)
+    weights = _descend(inputs, targets, np.array(rates, np.float32), is_multi_label).mean(axis=0)
     gives_sets = any(isinstance(label, tuple) for label in labels)
     return Head(
         classes, weights[:, :-1], weights[:, -1] * BIAS_INPUT, counts, gives_sets, is_multi_label

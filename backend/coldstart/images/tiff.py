@@ -1,9 +1,11 @@
 """TIFF files, which Pillow cannot read at every depth and layout."""
 
 import io
+from typing import Any
 
 import numpy as np
 import tifffile
+from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
 from coldstart.images.depth import to_bytes
@@ -58,5 +60,5 @@ def _channel_planes(series: tifffile.TiffPageSeries) -> list[int]:
     return [channel * stride for channel in range(min(series.shape[axis], 3))]
 
 
-def _channels_last(plane: np.ndarray, axes: str) -> np.ndarray:
+def _channels_last(plane: NDArray[Any], axes: str) -> NDArray[Any]:
     return np.moveaxis(plane, 0, -1) if axes.startswith("S") else plane

@@ -28,7 +28,7 @@ def near_duplicates(space: Space) -> list[Rows]:
     """
     points, size = space.points, len(space.points)
     limit, random = SAME * float(space.lengths.mean()), np.random.default_rng(space.seed)
-    pairs = [np.empty((2, 0), np.intp)]
+    pairs: list[Rows] = [np.empty((2, 0), np.intp)]
     for _ in range(SORTINGS):
         sides = points @ random.standard_normal((points.shape[1], 24), np.float32) > 0
         order = np.argsort(sides @ 2 ** np.arange(24), kind="stable")

@@ -20,16 +20,14 @@ RGB_TO_YIQ = torch.tensor([[0.299, 0.587, 0.114], [0.596, -0.274, -0.322], [0.21
 YIQ_TO_RGB = RGB_TO_YIQ.inverse()
 
 
-@torch.autocast("cuda", enabled=False)  # In bfloat16, the sampling grid would be too coarse.
 def augment(images: Tensor, draws: Tensor, recipe: Recipe, size: int) -> Tensor:
     """(n, 3, size, size) from (n, 3, any, any) images in 0..1 and (n, DRAWS) draws."""
     draws = draws.to(images.device)
-    views = _crop_and_turn(images, draws[:, :6], recipe, size)
-    if recipe.colour:
-        views = _jitter(views, draws[:, 6:11], recipe.colour)
-    if recipe.blur:
-        views = _blur(views, draws[:, 11] / recipe.blur)
-    return views
+    with torch.autocast("cuda", enabled=False):  # In bfloat16, the sampling grid is too coarse.
+        views = _crop_and_turn(images, draws[:, :6], recipe, size)
+        if recipe.colour:
+            views = _jitter(views, draws[:, 6:11], recipe.colour)
+        return _blur(views, draws[:, 11] / recipe.blur) if recipe.blur else views
 
 
 def draws_for(images: Tensor, views: int, seed: int) -> Tensor:
@@ -65,7 +63,7 @@ def _jitter(views: Tensor, draws: Tensor, strength: float) -> Tensor:
     mix = YIQ_TO_RGB.to(views.device) @ turn @ RGB_TO_YIQ.to(views.device)
     views = torch.einsum("nij,njhw->nihw", mix * brightness[:, None, None], views)
     mean = views.mean(dim=(1, 2, 3), keepdim=True)
-    return ((views - mean) * contrast[:, None, None, None] + mean).clamp(0, 1)
+    return torch.lerp(mean, views, contrast[:, None, None, None]).clamp(0, 1)
 
 
 def _blur(views: Tensor, draws: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -96,7 +97,7 @@ class Colourisation(Pretext):
 
     def answer(self, hidden: Tensor) -> Tensor:
         patches = self.top(hidden).patches.transpose(1, 2)
-        side = round(patches.shape[2] ** 0.5)
+        side = math.isqrt(int(patches.shape[2]))
         chroma: Tensor = self.head(patches.unflatten(2, (side, side)))
         return chroma
 

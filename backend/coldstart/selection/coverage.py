@@ -14,7 +14,8 @@ class Coverage:
         self.points = pool if is_all else pool[self.rows]
         self.lengths = squared_lengths(self.points)
         self._pool = pool
-        self._kept = np.empty(0, np.intp), np.full(len(self.rows), np.inf, np.float32)
+        unreached = np.full(len(self.rows), np.inf, np.float32)
+        self._kept: tuple[Rows, Floats] = np.empty(0, np.intp), unreached
 
     def nearest(self, labelled: Rows, taken: Rows) -> Floats:
         """A new array of squared distances to the closest of `taken`, which holds `labelled`."""

@@ -60,4 +60,4 @@ def _order(probabilities: Floats, rule: str, counts: Floats) -> Rows:
     turns = np.zeros(len(unsure))
     for guess in np.unique(guesses):
         turns[guesses == guess] = np.arange((guesses == guess).sum())
-    return unsure[np.lexsort((counts[guesses], turns))]
+    return np.take(unsure, np.lexsort((counts[guesses], turns)))

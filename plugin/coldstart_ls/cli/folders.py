@@ -106,7 +106,9 @@ def select(
 
 @with_settings(Options)
 def benchmark(
-    folder: Annotated[Path, typer.Argument(help="A folder of images, with one subfolder a class.")],
+    folder: Annotated[
+        Path, typer.Argument(help="Images with one subfolder a class, or their file from `embed`.")
+    ],
     labels: Annotated[
         Path | None,
         typer.Option(exists=True, dir_okay=False, help="A CSV of file names and their classes."),
@@ -133,10 +135,12 @@ def benchmark(
     from coldstart.evaluation.report import write_report
     from coldstart.evaluation.simulation import Labelled, check_classes
     from coldstart.images.folder import find_images
+    from coldstart.pool import Pool
     from coldstart.selection import STRATEGIES
     from coldstart_ls.cli.display import Display
 
-    options, paths = Options.of(given), find_images(folder)
+    options, pool = Options.of(given), Pool.load(folder) if folder.is_file() else None
+    paths = pool.paths if pool else find_images(folder)
     listed = _items(strategies or "") or [options.strategy, "fps", "random"]
     listed = list(STRATEGIES) if listed == ["all"] else listed
     names = list(dict.fromkeys(Options.of({"strategy": name}).strategy for name in listed))
@@ -148,9 +152,8 @@ def benchmark(
     out.mkdir(parents=True, exist_ok=True)
     needs = options.model_dump() | {"strategy": "pt4al" if "pt4al" in names else names[0]}
     with Display() as display:
-        data = Labelled.of(
-            pipeline.embed(folder, cache=cache_dir, progress=display, **needs), classes
-        )
+        pool = pool or pipeline.embed(folder, cache=cache_dir, progress=display, **needs)
+        data = Labelled.of(pool, classes)
         found = run_benchmark(data, options, names, counts, seeds, batch, display)
     print(write_report(found, out))
     write_plots(found, out)

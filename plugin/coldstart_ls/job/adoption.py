@@ -1,9 +1,8 @@
 """Taking over features that `coldstart embed` made elsewhere."""
 
+from collections import Counter
 from pathlib import Path
 from urllib.parse import unquote
-
-import numpy as np
 
 from coldstart.encoders.checkpoint import fingerprint
 from coldstart.encoders.encoder import Encoder
@@ -31,7 +30,7 @@ def adopt_features(file: Path, encoder: Encoder, items: list[Item], table: Table
         if (row := next((rows[end] for end in endings if end in rows), None)) is not None:
             matches[item.key] = row
     # Two tasks that end alike cannot both be that file, so both are embedded afresh.
-    claims = np.bincount(list(matches.values()), minlength=len(rows)) if matches else []
+    claims = Counter(matches.values())
     table.add(
         {
             key: pool.features[row]

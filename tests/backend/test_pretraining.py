@@ -97,6 +97,7 @@ def test_an_interrupted_run_resumes_to_the_same_features(folder, tiny, tmp_path,
     assert [step.done for step in steps if step.figures] == [7, 8]
     assert np.array_equal(resumed.features, coldstart.embed(folder, **settings).features)
     steps.clear()
+    settings |= {"blur": "0.0", "strategy": "fps"}
     assert coldstart.embed(folder, cache=tmp_path, progress=steps.append, **settings).paths
     assert not steps
 

@@ -76,10 +76,10 @@ def test_bad_arrays_are_refused(array):
         select(array, 1)
 
 
-def test_without_labels_the_default_is_plain_fps():
-    assert (
-        select(FEATURES, 20) == select(FEATURES, 20, strategy="fps") != select(FEATURES, 20, seed=1)
-    )
+def test_fps_is_exact_in_the_scaled_space_and_starts_by_the_seed():
+    picks = select(FEATURES, 20, strategy="fps")
+    assert picks == slow_furthest_points(Learner(FEATURES).space.points, 20, picks[0])
+    assert picks != select(FEATURES, 20, strategy="fps", seed=1)
 
 
 def test_the_paper_preset_samples_z_scores():
@@ -89,15 +89,15 @@ def test_the_paper_preset_samples_z_scores():
 
 
 def test_kmeans_takes_centres_or_edges():
-    points = Learner(FEATURES).space.points
-    centres = {name: points[np.array(TRUTH) == name].mean(axis=0) for name in TRUTH}
-
-    def reach(strategy):
-        picks = select(FEATURES, 3, strategy=strategy, clusters=3)
-        assert len({TRUTH[row] for row in picks}) == 3
-        return sum(np.linalg.norm(points[row] - centres[TRUTH[row]]) for row in picks)
-
-    assert reach("closest") < reach("furthest")
+    features, truth = blobs((30, 30, 30), spread=0.1)
+    points, truth = Learner(features).space.points, np.array(truth)
+    centres = np.array([points[truth == name].mean(axis=0) for name in truth])
+    reach = np.linalg.norm(points - centres, axis=1)
+    lines = [sorted(np.flatnonzero(truth == name), key=reach.__getitem__) for name in set(truth)]
+    middles, edges = {line[0] for line in lines}, {line[-1] for line in lines}
+    assert set(select(features, 3, strategy="closest")) == middles
+    assert set(select(features, 3, strategy="furthest")) == edges
+    assert set(select(features, 6, strategy="closest-furthest")) == middles | edges
 
 
 @pytest.mark.parametrize("strategy", ["typiclust", "uncertainty-herding", "cold-paws"])

@@ -117,7 +117,7 @@ def test_confidence_and_the_accuracy_estimate_match_the_truth():
     assert ahead.curve[-1] == now
     assert 0 < ahead.gain < 0.1
 
-    sample = np.random.default_rng(0).choice(len(truth), 80, replace=False).tolist()
+    sample = np.random.default_rng(0).choice(len(truth), 300, replace=False).tolist()
     learner.teach({row: truth[row] for row in sample})
     audit = audit_estimate(learner, sample)
     assert audit.low < np.mean(np.array(learner.predict()) == truth) < audit.high
