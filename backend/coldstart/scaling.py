@@ -64,7 +64,7 @@ class Scaling:
                 weights = np.exp(SHARPNESS * (closeness - closeness[:, :1]))
                 weights /= weights.sum(axis=1, keepdims=True)
                 inputs[block] += (weights[:, None] @ anchors[nearest])[:, 0]
-                reach[block] = 2 - 2 * closeness[:, :REACH_NEIGHBOURS].mean(axis=1)
+                reach[block] = 2 - 2 * closeness[:, :REACH_NEIGHBOURS].mean(axis=1).clip(max=1)
         return Neighbourhood(INPUT_LENGTH * unit_length(inputs), reach)
 
 

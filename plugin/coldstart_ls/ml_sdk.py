@@ -47,7 +47,7 @@ def _route(environ: Any, start_response: Any) -> Any:
 
 
 def _before_predicting() -> Response | None:
-    manager = getattr(api, "_manager", None)
+    manager = getattr(model, "LabelStudioMLManager", None)
     if manager and not manager._current_model:  # 1.x makes its one model in its own /setup.
         manager._current_model = model.ModelWrapper(manager.model_class(), "coldstart")
     return check_studio(service().context)

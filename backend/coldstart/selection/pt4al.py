@@ -60,4 +60,5 @@ def _order(probabilities: Floats, rule: str, counts: Floats) -> Rows:
     turns = np.zeros(len(unsure))
     for guess in np.unique(guesses):
         turns[guesses == guess] = np.arange((guesses == guess).sum())
-    return np.take(unsure, np.lexsort((counts[guesses], turns)))
+    order: Rows = np.lexsort((counts[guesses], turns))
+    return unsure[order]
