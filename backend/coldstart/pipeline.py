@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from coldstart.arrays import Floats
-from coldstart.encoders.presets import describe_encoder, identity
+from coldstart.encoders.presets import describe_encoder, identity, pretraining_method
 from coldstart.errors import CollapseError, EncoderError, InputError
 from coldstart.files import digest, private_folder
 from coldstart.images.folder import find_images
@@ -112,6 +112,8 @@ class _Run:
         return scored.features[:, 0]
 
     def adapted(self) -> "Encoder":
+        if pretraining_method(self.options) == "none":
+            return self._given
         from coldstart.encoders.checkpoint import load_encoder, save_encoder
         from coldstart.pretraining.adapt import adapt
 

@@ -58,6 +58,7 @@ class Service:
         worker = self._worker(project_number(project))
         if len(tasks) == 1:
             worker.signals.served.append(tasks[0])
+            worker.signals.annotator_has_task.set()
             if worker.sync and tasks[0] not in worker.sync.order:
                 worker.signals.wake.set()
         snapshot = _snapshot(worker)
@@ -73,6 +74,8 @@ class Service:
         signals = self._worker(project_number(project)).signals
         if action == "START_TRAINING":
             signals.publish = True
+        elif action == "ANNOTATION_CREATED":
+            signals.annotator_has_task.clear()
         elif action in ("TASKS_DELETED", "ANNOTATIONS_CREATED"):
             signals.read_everything = True
         signals.wake.set()

@@ -9,6 +9,9 @@ from dataclasses import dataclass
 # Saving the form calls /setup before the new value is stored. Reading the model in that moment
 # would be worse than stale: Label Studio saves the model on every read, undoing the edit.
 SETTLE_SECONDS = 1.0
+# A submit is followed at once by a request for the next task. If that meets one of our writes on
+# SQLite, Label Studio makes the annotator wait a second before it tries again.
+NEXT_TASK_SECONDS = 0.4
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,15 @@ class Signals:
         self.wake = threading.Event()
         self.served: deque[int] = deque(maxlen=1000)
         self.requests: deque[Request] = deque()
+        self.annotator_has_task = threading.Event()
+        self.annotator_has_task.set()
         self.read_everything = False
         self.publish = False
         self.read_model_at: float | None = None
+
+    def let_annotator_go_first(self) -> None:
+        self.annotator_has_task.wait(NEXT_TASK_SECONDS)
+        self.annotator_has_task.set()
 
     def model_changed(self) -> None:
         self.read_model_at = time.monotonic() + SETTLE_SECONDS

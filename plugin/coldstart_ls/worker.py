@@ -41,6 +41,7 @@ class Worker(threading.Thread):
     def run(self) -> None:
         try:
             while not self._stopping.is_set():
+                self.signals.let_annotator_go_first()
                 self.signals.wake.clear()
                 try:
                     if not self._turn():

@@ -185,9 +185,14 @@ def test_soak(lab, backend, annotators, tmp_path):
     (hook,) = lab.call("GET", "/api/webhooks/", project=project.id)
     given, deadline = [], time.monotonic() + 400
 
+    # On SQLite, Label Studio itself gives one task to two requests in the same few milliseconds.
+    one_at_a_time = threading.Lock()
+
     def annotate(session):
         while len(given) < 300 and time.monotonic() < deadline:
-            if task := project.next_task(session):
+            with one_at_a_time:
+                task = project.next_task(session)
+            if task:
                 project.label(task["id"], session=session)
                 given.append(task["id"])
             else:
@@ -209,7 +214,7 @@ def test_soak(lab, backend, annotators, tmp_path):
         return one.status(project)["version"], one.get(project, "labels.csv").text
 
     soaked = outcome(backend)
-    assert project.read()["total_annotations_number"] == len(given) >= 300
+    assert project.read()["total_annotations_number"] == len(set(given)) == 300
     eventually(lambda: all(len(rows) == 1 for rows in project.pre_annotations().values()))
     backend.kill()
     clean = Backend(lab, tmp_path / "clean" / "data")

@@ -18,7 +18,7 @@ from coldstart_ls.job.reporter import Reporter
 from coldstart_ls.store import ProjectStore
 
 DOWNLOADS = 4
-AHEAD = 256
+AHEAD = 128
 
 
 class Pictures:

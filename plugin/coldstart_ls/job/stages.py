@@ -1,4 +1,7 @@
-"""The job's work, in the order that gives annotators a queue soonest. Done work is skipped."""
+"""The job's work, in the order that gives annotators a queue soonest. Done work is skipped.
+
+Training code is imported when it is reached: lightly takes seconds to load.
+"""
 
 import shutil
 import time
@@ -14,8 +17,6 @@ from coldstart.encoders.embedding import Embedder, feature_embedder
 from coldstart.encoders.encoder import Encoder
 from coldstart.encoders.presets import pretraining_method
 from coldstart.errors import CollapseError, EncoderError, UnreadableImageError
-from coldstart.pretraining.adapt import adapt, view_embedder
-from coldstart.pretraining.pretext import chance_warning, loss_embedder
 from coldstart.pretraining.schedule import FEWEST_IMAGES, schedule_for
 from coldstart.progress import Step
 from coldstart_ls.job.adoption import adopt_features
@@ -26,7 +27,7 @@ from coldstart_ls.store import Adaptation, ProjectStore
 from coldstart_ls.table import Table
 from coldstart_ls.tables import Tables
 
-FIRST_SHARD = 200
+FIRST_SHARD = 128
 SHARD_SECONDS = 15
 PREVIEW = 6000
 """Images that get frozen features when adapted ones will follow."""
@@ -63,6 +64,8 @@ class Stages:
             self._fill("embedding views", tables.views, self._view_embedder)
             tables.views.mark_ready()
         for task, table in tables.losses.items():
+            from coldstart.pretraining.pretext import chance_warning
+
             self._fill(f"{task} losses", table, partial(self._loss_embedder, task, table))
             self._note(task, chance_warning(task, list(table.rows.values())))
             table.mark_ready()
@@ -83,9 +86,13 @@ class Stages:
         return feature_embedder(self._given)
 
     def _view_embedder(self) -> Embedder:
+        from coldstart.pretraining.adapt import view_embedder
+
         return view_embedder(self._final, self._options)
 
     def _loss_embedder(self, task: str, table: Table) -> Embedder:
+        from coldstart.pretraining.pretext import loss_embedder
+
         checkpoint = table.folder / "checkpoint.safetensors"
         paths = self._training_paths()
         return loss_embedder(task, self._given, paths, self._options, checkpoint, self._reporter)
@@ -110,6 +117,8 @@ class Stages:
         return list(self._pictures.of(self._items[: max(schedule.steps * schedule.batch, PREVIEW)]))
 
     def _pretrain(self) -> None:
+        from coldstart.pretraining.adapt import adapt
+
         tables = self._tables
         if tables.encoder_file.exists():
             return
