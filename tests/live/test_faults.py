@@ -91,20 +91,24 @@ def test_the_admin_changes_things_behind_our_back(lab, backend, annotators):
     eventually(lambda: not list(backend.data_dir.glob("projects/*/images")))
 
 
-def test_label_studio_restarts_and_caps_its_pages(lab, backend):
+def test_label_studio_restarts_with_capped_pages_and_private_addresses_refused(
+    lab, backend, command
+):
     project = Project(lab, 25).connect(backend, budget=12)
     project.wait_for_queue(12)
     lab.stop()
     try:
         backend.wait_for_problem(project, "does not answer")
     finally:
-        lab.start(TASK_API_PAGE_SIZE_MAX="7")
+        lab.start(TASK_API_PAGE_SIZE_MAX="7", USE_DEFAULT_BANNED_SUBNETS="true")
     try:
         project.label_some(10)
         project.add_pictures(9)
         backend.kill()
         backend.start().wait_for(project, used=10, embedded=34, problems=[])
         project.wait_for_queue(2)
+        advice = command("doctor", project.id, env=backend.env, ok=False).stdout
+        assert advice.count("address: Label Studio refuses private addresses") == 2, advice
     finally:
         lab.stop()
         lab.start()

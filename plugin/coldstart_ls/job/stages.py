@@ -3,6 +3,7 @@
 Training code is imported when it is reached: lightly takes seconds to load.
 """
 
+import contextlib
 import shutil
 import time
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from coldstart.encoders.checkpoint import load_encoder, save_encoder
 from coldstart.encoders.embedding import Embedder, feature_embedder
@@ -125,14 +126,19 @@ class Stages:
         paths = self._training_paths()
         work = tables.adapted.folder / "checkpoints"
         Adaptation(images=max(len(paths), 1)).save(tables.adaptation_file)
-        self._reporter(Step("waiting for another project to pretrain", 0, 0))
+        with contextlib.suppress(Timeout):
+            self._turn.acquire(blocking=False)
+        if not self._turn.is_locked:
+            self._reporter(Step("waiting for another project to pretrain", 0, 0))
+            self._turn.acquire()
+        self._reporter(Step("preparing to pretrain", 0, 0))
         try:
-            with self._turn:
-                adapted = adapt(self._given, paths, self._options, work, self._reporter)
+            adapted = adapt(self._given, paths, self._options, work, self._reporter)
             if adapted is not self._given:
                 save_encoder(adapted, tables.encoder_file)
         except CollapseError as error:
             self._note("pretraining", f"{error} The frozen encoder's features stay in use.")
+        self._turn.release()
         shutil.rmtree(work, ignore_errors=True)
 
     def _note(self, topic: str, text: str | None) -> None:
