@@ -115,8 +115,8 @@ def measure(run: Run, connected: float) -> None:
     print(
         f"Label to new head and queue: median {np.median(delays):.2f} s, most {max(delays):.2f} s"
     )
-    spent = run.wait(lambda _: len(run.studio.call("GET", "/api/predictions", task=1)) > 0)
-    spent += run.wait(lambda status: status["activity"] == "budget reached")
+    print(f"Peak memory {run.peak:.2f} GB", flush=True)
+    spent = run.wait(lambda status: status["activity"] == "budget reached")
     rows = [
         row
         for row in csv.DictReader(run.get("labels.csv").text.splitlines())
@@ -128,7 +128,6 @@ def measure(run: Run, connected: float) -> None:
     guesses = [stored[int(row["task"])][0]["value"]["choices"][0] for row in rows]
     score = f1_score([row["image"].split("/")[0] for row in rows], guesses, average="macro")
     print(f"{len(rows):,} pre-annotations in {spent:.0f} s, macro-F1 {score:.3f}")
-    print(f"Peak memory {run.peak:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -32,14 +32,14 @@ def status_of(worker: Worker) -> Status:
     status.problems = [worker.problem] if worker.problem else []
     if (sync := worker.sync) and sync.tables:
         try:
-            _describe(status, sync, worker.is_writing)
+            _describe(status, sync)
         except StoreError as error:
             status.problems.append(str(error))
     status.problems = list(dict.fromkeys(status.problems))
     return status
 
 
-def _describe(status: Status, sync: ProjectSync, is_writing: bool) -> None:
+def _describe(status: Status, sync: ProjectSync) -> None:
     report, tasks = JobReport.load(sync.store.report_file), sync.mirror.tasks.values()
     status.images, status.used, status.budget = len(tasks), sync.tally.used, sync.tally.budget
     status.embedded, status.curves = len(sync.snapshot.model.rows), report.curves
@@ -64,6 +64,7 @@ def _describe(status: Status, sync: ProjectSync, is_writing: bool) -> None:
     elif not status.embedded:
         status.activity = "no image is embedded yet"
     elif sync.tally.is_spent:
-        status.activity = "writing pre-annotations" if is_writing else "budget reached"
+        is_done = sync.published == sync.snapshot.model.version
+        status.activity = "budget reached" if is_done else "writing pre-annotations"
     else:
         status.activity = "waiting for labels"

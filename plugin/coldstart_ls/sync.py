@@ -38,6 +38,8 @@ class ProjectSync:
         self.job = JobRunner()
         self.form = Form("", ())
         self.left_out = 0
+        self.published = ""
+        """The model version that the pre-annotations have caught up with."""
         self.snapshot = Snapshot()
         self.tables: Tables | None = None
         self.learning: Learning | None = None
@@ -202,5 +204,5 @@ class ProjectSync:
         remaining = [t.id for t in tasks.values() if not t.is_labeled and t.id not in hidden]
         replace = "all" if self.state.publish else replace
         yield from upkeep.publish(model, tasks, remaining, self.writer, replace)
-        self.state.publish = False
+        self.state.publish, self.published = False, model.version
         self.save()

@@ -29,7 +29,6 @@ class Worker(threading.Thread):
         self.sync: ProjectSync | None = None
         self.project: Json = {}
         self.problem: str | None = None
-        self.is_writing = False
         self.heard_at = time.monotonic()
         self._context = context
         self._stopping = threading.Event()
@@ -82,14 +81,12 @@ class Worker(threading.Thread):
         """Until done, or until there is news. Long runs break off to look for lost events."""
         deadline = time.monotonic() + 4 * POLL_SECONDS
         for mirror_is_stale in writes:
-            self.is_writing = True
             if mirror_is_stale:
                 sync.mirror.invalidate()
             if mirror_is_stale or time.monotonic() > deadline or self.signals.model_is_due:
                 self.signals.wake.set()
             if self.signals.wake.wait(WRITE_PAUSE):
                 return
-        self.is_writing = False
 
     def _rest(self) -> None:
         deadline = time.monotonic() + POLL_SECONDS
@@ -110,7 +107,7 @@ class Worker(threading.Thread):
         if isinstance(error, NotFoundError | RefusedError):
             # A row or task was deleted under us, which a full read puts right.
             self.signals.read_everything = True
-        self.problem, self.is_writing = describe(error), False
+        self.problem = describe(error)
 
     def _forget_images(self) -> None:
         """The project was deleted, so its images must not linger here."""

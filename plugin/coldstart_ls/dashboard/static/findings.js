@@ -30,7 +30,7 @@ export function showOutlook({ outlook }) {
   const { curve, gain, advice } = outlook;
   const now = curve.at(-1);
   $("#accuracy").textContent = percent(now.accuracy);
-  $("#interval").textContent = `estimated accuracy on the other images (90% interval ${range(now)})`;
+  $("#interval").textContent = `estimated accuracy on the other images\n90% interval: ${range(now)}`;
   $("#advice").textContent = advice;
   const x = curve.map((point) => point.labels);
   const edge = { x, mode: "lines", line: { width: 0 }, hoverinfo: "skip" };
