@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 from coldstart.images.decode import square
 from coldstart_ls.label_config import config_for
 from lab import Project, eventually
+from pictures import picture
 
 expect.set_options(timeout=30_000)
 MARKUP = "<img src=x onerror=document.title='run'>"
@@ -60,6 +61,7 @@ def test_an_empty_project_and_then_one_that_is_embedding(lab, backend, open_dash
 def test_every_panel_and_the_export(lab, backend, open_dashboard, annotators, command, tmp_path):
     project = Project(lab, 90, config_for([*NAMES.values(), "unseen"]), title=f"<b>{MARKUP}"[:50])
     tasks = list(project.truth)
+    picture(80).rotate(45).save(project.folder / "80.png")
     shutil.copy(project.folder / "80.png", project.folder / "copy.png")
     (copy,) = project.add_tasks([project.address("copy.png")], file=f"={MARKUP}")
     project.add_tasks([project.address("missing.png")], file=MARKUP)

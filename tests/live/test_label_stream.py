@@ -43,6 +43,21 @@ def submit(page, project, task):
     return served_after(page, page.get_by_role("button", name="Submit").first.click)
 
 
+def save_settings(page, project, text):
+    """The dialog refills its fields as it opens, which can wipe what was typed too early."""
+    for _ in range(4):
+        page.goto(f"{project.lab.url}/projects/{project.id}/settings/ml")
+        page.get_by_role("button", name="Machine learning model options").click()
+        page.get_by_text("Edit", exact=True).click()
+        page.wait_for_timeout(1500)
+        page.fill("textarea[name=extra_params]", text)
+        with page.expect_response(lambda response: response.request.method == "PATCH") as saving:
+            page.get_by_text("Validate and Save").click()
+        if saving.value.request.post_data_json["extra_params"] == text:
+            return
+    raise AssertionError("The form never sent the typed settings.")
+
+
 def test_two_annotators_follow_the_queue_to_the_budget_and_on(lab, backend, annotators, new_page):
     project = Project(lab, 30).connect(backend, budget=8, prefill="always")
     order = project.wait_for_queue(8)
@@ -68,15 +83,9 @@ def test_two_annotators_follow_the_queue_to_the_budget_and_on(lab, backend, anno
     for page in pages:
         expect(page.get_by_text(re.compile("No more tasks", re.IGNORECASE))).to_be_visible()
 
-    admin = pages[0]
-    admin.goto(f"{lab.url}/projects/{project.id}/settings/ml")
-    admin.locator("[class*=backend] button").last.click()
-    admin.get_by_text("Edit", exact=True).click()
-    admin.fill("textarea[name=extra_params]", '{"budget": -3}')
-    admin.get_by_text("Validate and Save").click()
-    expect(admin.get_by_text("budget must be a whole number")).to_be_visible()
-    admin.fill("textarea[name=extra_params]", json.dumps(QUICK | {"budget": 9}))
-    admin.get_by_text("Validate and Save").click()
+    save_settings(pages[0], project, '{"budget": -3}')
+    expect(pages[0].get_by_text("budget must be a whole number").first).to_be_visible()
+    save_settings(pages[0], project, json.dumps(QUICK | {"budget": 9}))
 
     (last,) = project.wait_for_queue(1)
     task = start_labelling(pages[1], project)

@@ -8,8 +8,8 @@ from coldstart.arrays import Mask, Rows, blocks
 from coldstart.selection.distances import squared_distances, squared_lengths
 from coldstart.space import Space
 
-SAME = 0.04
-"""The squared distance, between points of unit length, under which two images look the same."""
+SAME = 0.18
+"""Of the usual squared distance between neighbours. Closer images look the same."""
 SORTINGS = 8
 WINDOW = 16
 
@@ -27,7 +27,8 @@ def near_duplicates(space: Space) -> list[Rows]:
     pool is sorted by those sides. Only such close rows are compared.
     """
     points, size = space.points, len(space.points)
-    limit, random = SAME * float(space.lengths.mean()), np.random.default_rng(space.seed)
+    usual = float(np.median(space.candidates[1].reach) * space.lengths.mean())
+    limit, random = SAME * usual, np.random.default_rng(space.seed)
     pairs: list[Rows] = [np.empty((2, 0), np.intp)]
     for _ in range(SORTINGS):
         sides = points @ random.standard_normal((points.shape[1], 24), np.float32) > 0

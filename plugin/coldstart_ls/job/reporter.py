@@ -8,7 +8,7 @@ from coldstart.errors import UnreadableImageError
 from coldstart.progress import Step
 from coldstart_ls.store import Failure, JobReport
 
-FIRST_RETRY = 15
+FIRST_RETRY = 8
 UNREADABLE_RETRY = 6 * 3600
 LONGEST_RETRY = 3600
 CURVE_POINTS = 500
