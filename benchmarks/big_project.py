@@ -10,6 +10,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -20,18 +21,19 @@ from PIL import Image
 from coldstart import Pool
 from coldstart.encoders.checkpoint import fingerprint, load_encoder
 from coldstart.options import Recipe
+from coldstart_ls.admin.connection import connect
 from coldstart_ls.client import Studio
-from coldstart_ls.connection import connect
 from coldstart_ls.context import Context
-from coldstart_ls.label_config import config_for
 from coldstart_ls.launcher.studio import running_studio
-from coldstart_ls.server import serving
-from coldstart_ls.service import Service
-from coldstart_ls.sync import ProjectSync
+from coldstart_ls.loop.sync import ProjectSync
+from coldstart_ls.reading.label_config import config_for
+from coldstart_ls.server.app import serving
+from coldstart_ls.server.service import Service
 
 CLASSES = list("abcde")
 BACKEND = "http://127.0.0.1:9091"
-PUSH_SECONDS = 45
+LABEL_SECONDS = 3
+LONGEST_PHASE = 400
 fetches: Counter[str] = Counter()
 
 
@@ -60,7 +62,7 @@ def wait_for_queue(service: Service, project: int, embedded: int) -> ProjectSync
     while not (
         (sync := service.workers[project].sync)
         and sync.order
-        and len(sync.snapshot.model.rows) >= embedded
+        and len(sync.teacher.snapshot.model.rows) >= embedded
     ):
         time.sleep(0.2)
     return sync
@@ -77,54 +79,71 @@ def label(studio: Studio, project: int) -> float:
     return max(served - started, time.monotonic() - served)
 
 
-def measure(studio: Studio, home: Path, web: str, count: int) -> None:
-    names = [f"{number}.jpg" for number in range(count)]
-    project = studio.call(
-        "POST", "/api/projects", {"title": "Large", "label_config": config_for(CLASSES)}
-    )["id"]
-    studio.call(
-        "POST",
-        f"/api/projects/{project}/import",
-        [{"image": f"{web}/{n}", "file": n} for n in names],
-    )
-    random = np.random.default_rng(0)
-    features = random.normal(size=(count, 256)) + 0.3 * np.resize(
-        random.normal(size=(5, 256)), (count, 256)
-    )
-    Pool(
-        names, features.astype(np.float32), fingerprint(load_encoder(Recipe(encoder="resnet18")))
-    ).save(home / "pool.npz")
+def annotate_until(studio: Studio, project: int, is_done: Callable[[], bool]) -> str:
+    """Label at a brisk pace. An error from Label Studio ends the run."""
+    started, waits = time.monotonic(), [label(studio, project)]
+    while not is_done() and time.monotonic() - started < LONGEST_PHASE:
+        time.sleep(LABEL_SECONDS)
+        waits.append(label(studio, project))
+    return f"{time.monotonic() - started:.0f} s, annotator's longest wait {max(waits):.2f} s"
 
+
+def make_project(studio: Studio, home: Path, web: str, count: int) -> int:
+    names = [f"{number}.jpg" for number in range(count)]
+    body = {"title": "Large", "label_config": config_for(CLASSES)}
+    project = int(studio.call("POST", "/api/projects", body)["id"])
+    tasks = [{"image": f"{web}/{name}", "file": name} for name in names]
+    studio.call("POST", f"/api/projects/{project}/import", tasks)
+    random = np.random.default_rng(0)
+    centres = np.resize(random.normal(size=(len(CLASSES), 256)), (count, 256))
+    features = (random.normal(size=(count, 256)) + 0.3 * centres).astype(np.float32)
+    encoder = fingerprint(load_encoder(Recipe(encoder="resnet18")))
+    Pool(names, features, encoder).save(home / "pool.npz")
+    return project
+
+
+def measure(studio: Studio, home: Path, project: int, count: int) -> None:
     counted, plain = CountingStudio(studio.url, studio.token), Context(studio, home)
     with serving(Context(counted, home, models_dir=home), "127.0.0.1", 9091) as service:
         started = time.monotonic()
         connect(plain, project, BACKEND, {})
         wait_for_queue(service, project, 1)
-        print(
-            f"First queue: {time.monotonic() - started:.0f} s; "
-            f"most fetches of an image: {max(fetches.values())}"
-        )
+        print(f"First queue: {time.monotonic() - started:.0f} s")
         adopted = {"encoder": "resnet18", "pretrain": "none", "features": "pool.npz", "budget": 200}
         connect(plain, project, BACKEND, adopted)
         sync = wait_for_queue(service, project, count)
+        print(f"{len(fetches)} images fetched, each at most {max(fetches.values())} times")
         time.sleep(12)
-        calls, waits = counted.calls, []
-        for used in range(1, 11):
-            waits.append(label(studio, project))
-            while sync.tally.used < used:
-                time.sleep(0.05)
-            time.sleep(1.5)
-        print(f"Calls a label: {(counted.calls - calls) / 10:.0f}; longest wait {max(waits):.2f} s")
+
+        calls, delays = counted.calls, []
+        for used in range(1, 21):
+            front = sync.order[0]
+            label(studio, project)
+            started = time.monotonic()
+            while sync.teacher.tally.used < used or front in sync.order:
+                time.sleep(0.02)
+            delays.append(time.monotonic() - started)
+            time.sleep(1)
+        print(f"A label: {(counted.calls - calls) / 20:.0f} calls, {np.median(delays):.2f} s")
+
+        def versions() -> Counter[str]:
+            rows = (row for task in sync.mirror.tasks.values() for row in task.rows)
+            return Counter(row.version for row in rows if row.is_pre_annotation)
 
         connect(plain, project, BACKEND, {"budget": 10, "after_budget": "review"})
-        started, waits = time.monotonic(), []
-        while time.monotonic() - started < PUSH_SECONDS:
-            waits.append(label(studio, project))
-            time.sleep(5)
-        rows = studio.call("GET", f"/api/projects/{project}")["total_predictions_number"]
-        print(
-            f"While pushing: longest wait {max(waits):.2f} s; {rows:,} rows after {PUSH_SECONDS} s"
-        )
+        time.sleep(3)
+        took = annotate_until(studio, project, lambda: bool(sync.published))
+        print(f"Pushing: {(before := versions()).total():,} rows in {took}")
+
+        service.notify(project, "START_TRAINING")
+        started = time.monotonic()
+        took = annotate_until(studio, project, lambda: time.monotonic() - started > 45)
+        print(f"Replacing: {(versions() - before).total():,} rows in {took}")
+
+    with serving(Context(studio, home, models_dir=home), "127.0.0.1", 9092) as service:
+        worker = service.workers[project]
+        took = annotate_until(studio, project, lambda: bool(worker.sync and worker.sync.order))
+        print(f"Restart: {took}")
 
 
 if __name__ == "__main__":
@@ -135,6 +154,5 @@ if __name__ == "__main__":
         running_studio(Path(scratch), 8081, overrides) as (label_studio, _),
     ):
         threading.Thread(target=images.serve_forever, daemon=True).start()
-        measure(
-            label_studio, Path(scratch), f"http://127.0.0.1:{images.server_port}", int(sys.argv[1])
-        )
+        data, web, size = Path(scratch), f"http://127.0.0.1:{images.server_port}", int(sys.argv[1])
+        measure(label_studio, data, make_project(label_studio, data, web, size), size)

@@ -20,8 +20,8 @@ import numpy as np
 import requests
 from sklearn.metrics import f1_score
 
-from coldstart_ls.access import Secrets
 from coldstart_ls.client import Studio
+from coldstart_ls.credentials import Secrets
 
 BACKEND = "http://127.0.0.1:9090"
 

@@ -36,6 +36,8 @@ services:
       LABEL_STUDIO_LATEST_VERSION_CHECK: "false"
       LABEL_STUDIO_SENTRY_DSN: ""
       LABEL_STUDIO_FRONTEND_SENTRY_DSN: ""
+      # Imports of pre-annotations then take time by their own size, not by the project's.
+      fflag_fix_back_4620_memory_efficient_predictions_import_08012025_short: "true"
       # Label Studio has no list of allowed addresses, only of refused ones. This one refuses every
       # private address but the backend's, which is alone in the half of its subnet left open.
       LABEL_STUDIO_USE_DEFAULT_BANNED_SUBNETS: "false"

@@ -7,8 +7,8 @@ import waitress
 from label_studio_ml.api import init_app
 
 from coldstart.errors import ColdStartError
-from coldstart_ls.access import check_host
 from coldstart_ls.ml_sdk import ColdStartModel, service
+from coldstart_ls.server.access import check_host
 
 app = init_app(model_class=ColdStartModel)
 

@@ -11,9 +11,9 @@ from contextlib import ExitStack
 
 import requests
 
-from coldstart_ls.access import Secrets
-from coldstart_ls.label_config import config_for
+from coldstart_ls.credentials import Secrets
 from coldstart_ls.launcher.studio import EMAIL, files_root, running_studio
+from coldstart_ls.reading.label_config import config_for
 from pictures import CLASSES, QUICK, class_of, write_pictures
 
 

@@ -11,7 +11,6 @@ from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn import functional
 
-from coldstart import scaling as rules
 from coldstart.encoders.checkpoint import load_encoder, save_encoder
 from coldstart.encoders.embedding import embed_files, feature_embedder
 from coldstart.encoders.encoder import Encoder
@@ -19,10 +18,11 @@ from coldstart.encoders.presets import read_metadata
 from coldstart.encoders.runtime import write_onnx
 from coldstart.errors import EncoderError
 from coldstart.files import replacing
+from coldstart.geometry import scaling as rules
+from coldstart.geometry.scaling import Scaling
 from coldstart.heads.head import Head, Label
 from coldstart.options import Recipe
 from coldstart.progress import Progress, quiet
-from coldstart.scaling import Scaling
 
 SCALING_ARRAYS = ("centre", "axes", "anchors")
 HEAD_ARRAYS = ("weights", "biases", "counts")

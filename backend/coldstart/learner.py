@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 
 from coldstart.arrays import Floats, Rows
 from coldstart.errors import InputError
+from coldstart.geometry.space import Space
 from coldstart.heads.head import Label
 from coldstart.lesson import Lesson
 from coldstart.options import Options
 from coldstart.selection import STRATEGIES, fps
 from coldstart.selection.coverage import Coverage
 from coldstart.selection.situation import Situation
-from coldstart.space import Space
 from coldstart.validation import as_label, as_matrix, check_count, check_finite
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from coldstart.arrays import Floats, Rows
 from coldstart.errors import NotTrainedError
+from coldstart.geometry.space import Space
 from coldstart.heads.calibration import Calibration, calibrate, hold_out
 from coldstart.heads.head import Head, Label, names_of
 from coldstart.heads.soup import fit_head
-from coldstart.space import Space
 
 POOL_SAMPLE = 4000
 

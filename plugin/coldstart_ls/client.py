@@ -18,7 +18,8 @@ from coldstart_ls.errors import (
     StudioDownError,
     TokenError,
 )
-from coldstart_ls.label_config import Json
+
+Json = dict[str, Any]
 
 TIMEOUT = (5, 180)
 RETRY_PAUSES = (0.2, 1.0)

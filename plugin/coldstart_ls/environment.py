@@ -16,9 +16,9 @@ DATA_DIR = user_data_path("coldstart", appauthor=False)
 
 def context_from_environment(data_dir: Path, models_dir: Path | None = None) -> "Context":
     """The Label Studio that the environment names, or else the one that `coldstart up` runs."""
-    from coldstart_ls.access import Secrets
     from coldstart_ls.client import Studio
     from coldstart_ls.context import Context
+    from coldstart_ls.credentials import Secrets
 
     url, token = os.getenv("LABEL_STUDIO_URL"), os.getenv("LABEL_STUDIO_API_KEY")
     if not url and not token:

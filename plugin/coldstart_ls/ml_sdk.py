@@ -8,11 +8,11 @@ from typing import Any
 from flask import Flask, Response
 from label_studio_ml import api, model
 
-from coldstart_ls.access import check_studio
+from coldstart_ls.client import Json
 from coldstart_ls.environment import DATA_DIR, context_from_environment
-from coldstart_ls.label_config import Json
-from coldstart_ls.server import MAX_REQUEST_BYTES, create_app
-from coldstart_ls.service import Service
+from coldstart_ls.server.access import check_studio
+from coldstart_ls.server.app import MAX_REQUEST_BYTES, create_app
+from coldstart_ls.server.service import Service
 
 
 @functools.cache

@@ -9,8 +9,8 @@ from filelock import BaseFileLock, FileLock
 from pydantic import BaseModel, ValidationError
 
 from coldstart.files import private_folder, replacing
+from coldstart_ls.client import Json
 from coldstart_ls.errors import StoreError
-from coldstart_ls.label_config import Json
 
 
 class Record(BaseModel):

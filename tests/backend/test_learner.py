@@ -4,12 +4,12 @@ import pytest
 from coldstart import Learner, select
 from coldstart.errors import InputError, NotTrainedError
 from coldstart.evaluation.metrics import calibration_error
+from coldstart.geometry.scaling import _top
 from coldstart.heads.soup import RATES, fit_head
 from coldstart.insight.accuracy import audit_estimate, estimate
 from coldstart.insight.neighbours import near_duplicates
 from coldstart.insight.outlook import outlook
 from coldstart.insight.second_looks import second_looks
-from coldstart.scaling import _top
 from pictures import blobs
 
 FEATURES, TRUTH = blobs()
@@ -99,7 +99,7 @@ def test_with_more_classes_than_labels_nearly_every_pick_is_new():
 
 
 def test_a_large_pool_is_sampled_without_losing_a_tiny_distant_cluster(monkeypatch):
-    monkeypatch.setattr("coldstart.space.CANDIDATES", 300)
+    monkeypatch.setattr("coldstart.geometry.space.CANDIDATES", 300)
     features, truth = blobs((5000, 3000, 12), spread=0.2)
     assert "class 2" in {truth[row] for row in select(features, 20)}
     assert len(set(select(features, 1000))) == 1000

@@ -12,7 +12,7 @@ import requests
 from playwright.sync_api import expect
 
 from coldstart.images.decode import square
-from coldstart_ls.label_config import config_for
+from coldstart_ls.reading.label_config import config_for
 from lab import Project, eventually
 from pictures import picture
 

@@ -3,7 +3,7 @@
 import pytest
 
 from coldstart_ls.errors import RefusedError
-from coldstart_ls.label_config import config_for
+from coldstart_ls.reading.label_config import config_for
 from lab import Project, choices, eventually
 from pictures import CLASSES
 

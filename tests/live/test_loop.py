@@ -7,9 +7,9 @@ from coldstart import embed
 from coldstart.files import digest
 from coldstart_ls.client import Studio
 from coldstart_ls.errors import RefusedError
+from coldstart_ls.features.tables import Tables
 from coldstart_ls.settings import ProjectSettings
 from coldstart_ls.store import ProjectStore
-from coldstart_ls.tables import Tables
 from lab import Project, choices, eventually
 from pictures import QUICK, QUICK_OPTIONS
 

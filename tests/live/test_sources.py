@@ -9,7 +9,7 @@ import requests
 from moto.server import ThreadedMotoServer
 
 from coldstart.errors import UnreadableImageError
-from coldstart_ls.downloads import download
+from coldstart_ls.features.downloads import download
 from lab import Project, eventually, free_port
 from pictures import picture
 

@@ -14,8 +14,8 @@ import pytest
 import requests
 import tifffile
 
-from coldstart_ls.access import Secrets
 from coldstart_ls.client import Studio
+from coldstart_ls.credentials import Secrets
 from lab import eventually, free_port
 from pictures import QUICK_OPTIONS, picture, write_pictures
 

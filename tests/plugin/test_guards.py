@@ -5,11 +5,11 @@ import pytest
 from coldstart.errors import UnreadableImageError
 from coldstart_ls.client import Studio
 from coldstart_ls.context import Context
-from coldstart_ls.downloads import check_address, studio_route
 from coldstart_ls.errors import StoreError
-from coldstart_ls.label_config import config_for
-from coldstart_ls.server import MAX_REQUEST_BYTES, create_app
-from coldstart_ls.service import Service
+from coldstart_ls.features.downloads import check_address, studio_route
+from coldstart_ls.reading.label_config import config_for
+from coldstart_ls.server.app import MAX_REQUEST_BYTES, create_app
+from coldstart_ls.server.service import Service
 from coldstart_ls.store import State
 from lab import free_port
 

@@ -1,7 +1,7 @@
 import pytest
 
 from coldstart_ls.errors import LabelConfigError
-from coldstart_ls.label_config import config_for, parse_form
+from coldstart_ls.reading.label_config import config_for, parse_form
 from lab import choices
 
 SINGLE = parse_form(config_for(["a", "b", "c"])).questions[0]

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coldstart_ls import ranks
+from coldstart_ls.planning import ranks
 
 orders = st.lists(st.integers(1, 40), unique=True)
 

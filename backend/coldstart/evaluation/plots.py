@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from coldstart.evaluation.benchmark import Benchmark
 from coldstart.evaluation.report import summarise
 from coldstart.evaluation.simulation import Result
-from coldstart.space import Space
+from coldstart.geometry.space import Space
 
 CYCLE = 10
 MOST_CLASSES_NAMED = 20

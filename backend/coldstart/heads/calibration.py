@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from coldstart.arrays import Floats, Mask, Rows, blocks
+from coldstart.geometry.distances import squared_distances
 from coldstart.heads.head import Head, Label, activate, as_text, names_of
-from coldstart.selection.distances import squared_distances
 
 FOLDS = 5
 SCALES = np.exp(np.linspace(-3, 3, 61, dtype=np.float32))

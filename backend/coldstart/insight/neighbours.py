@@ -5,8 +5,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from coldstart.arrays import Mask, Rows, blocks
-from coldstart.selection.distances import squared_distances, squared_lengths
-from coldstart.space import Space
+from coldstart.geometry.distances import squared_distances, squared_lengths
+from coldstart.geometry.space import Space
 
 SAME = 0.18
 """Of the usual squared distance between neighbours. Closer images look the same."""

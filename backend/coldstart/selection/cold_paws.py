@@ -3,8 +3,8 @@
 import numpy as np
 
 from coldstart.arrays import Floats, Rows
+from coldstart.geometry.distances import squared_distances
 from coldstart.selection.clustering import cluster
-from coldstart.selection.distances import squared_distances
 from coldstart.selection.situation import Situation
 
 MOST_ROUNDS = 50

@@ -3,7 +3,7 @@
 import numpy as np
 
 from coldstart.arrays import Floats, Rows
-from coldstart.selection.distances import shrink, squared_lengths
+from coldstart.geometry.distances import shrink, squared_lengths
 
 
 class Coverage:

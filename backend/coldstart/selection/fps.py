@@ -3,8 +3,8 @@
 import numpy as np
 
 from coldstart.arrays import Floats, Rows
+from coldstart.geometry.furthest import extend
 from coldstart.selection.coverage import Coverage
-from coldstart.selection.furthest import extend
 from coldstart.selection.situation import Situation
 
 DENSEST = 0.3

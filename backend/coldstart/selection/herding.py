@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 
 from coldstart.arrays import Floats, Rows
-from coldstart.selection.distances import squared_distances
+from coldstart.geometry.distances import squared_distances
 from coldstart.selection.situation import Situation
 
 MOST_POINTS = 4000

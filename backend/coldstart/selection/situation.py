@@ -10,9 +10,9 @@ from coldstart.arrays import Floats, Mask, Rows
 from coldstart.selection.coverage import Coverage
 
 if TYPE_CHECKING:
+    from coldstart.geometry.space import Space
     from coldstart.lesson import Lesson
     from coldstart.options import Options
-    from coldstart.space import Space
 
 
 @dataclass(frozen=True)

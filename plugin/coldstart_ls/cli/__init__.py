@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from coldstart.errors import ColdStartError
-from coldstart_ls.cli import folders, projects, servers
+from coldstart_ls.cli import benchmark, folders, projects, servers
 from coldstart_ls.errors import describe
 
 # Typer's tracebacks can print local variables, and one of those is the token.
@@ -30,7 +30,7 @@ for command in (
     folders.embed,
     folders.pretrain,
     folders.select,
-    folders.benchmark,
+    benchmark.benchmark,
     folders.predict,
 ):
     app.command()(command)

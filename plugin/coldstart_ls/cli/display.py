@@ -19,7 +19,7 @@ from rich.progress import (
 from coldstart.progress import Step
 
 if TYPE_CHECKING:
-    from coldstart_ls.service import Service
+    from coldstart_ls.server.service import Service
 
 LINE_SECONDS = 20
 LEFT_OUT_SHOWN = 20
@@ -72,7 +72,7 @@ class Display:
 
 def watch(service: "Service", keep_going: Callable[[], bool] = lambda: True) -> None:
     """Show every project's progress, and each problem once."""
-    from coldstart_ls.status import status_of
+    from coldstart_ls.loop.status import status_of
 
     said: dict[int, list[str]] = {}
     with Display() as display:

@@ -26,8 +26,8 @@ def connect(
 ) -> None:
     """Add a running backend to a project, or change the project's settings."""
     from coldstart.budget import Budget
-    from coldstart_ls import connection
-    from coldstart_ls.access import password_hint
+    from coldstart_ls.admin import connection
+    from coldstart_ls.credentials import password_hint
 
     Budget.parse(ProjectSettings.of(given).budget)
     context, url = context_from_environment(data_dir), url.strip().rstrip("/")
@@ -38,7 +38,7 @@ def connect(
 
 def disconnect(project_id: ProjectId, data_dir: DataDir = DATA_DIR) -> None:
     """Leave a project as it was found, plus its annotations."""
-    from coldstart_ls import connection
+    from coldstart_ls.admin import connection
     from coldstart_ls.cli.display import Display
 
     with Display() as display:
@@ -55,7 +55,7 @@ def doctor(
     models_dir: ModelsDir = None,
 ) -> None:
     """Test every link, and say how to fix each broken one."""
-    from coldstart_ls.doctor import examine
+    from coldstart_ls.admin.doctor import examine
 
     failed = False
     for finding in examine(context_from_environment(data_dir, models_dir), project_id, url):
@@ -74,7 +74,7 @@ def export(
     models_dir: ModelsDir = None,
 ) -> None:
     """Write every image's label or prediction as CSV, and the classifier as a bundle."""
-    from coldstart_ls.export import export_project
+    from coldstart_ls.admin.export import export_project
 
     context = context_from_environment(data_dir, models_dir)
     for path in export_project(context, project_id, out, onnx):

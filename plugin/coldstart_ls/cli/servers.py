@@ -36,15 +36,15 @@ def up(
 ) -> None:
     """Start Label Studio and the backend, with a project of the folder's images."""
     from coldstart.images.folder import find_images
-    from coldstart_ls.access import Secrets
+    from coldstart_ls.admin.connection import connect
     from coldstart_ls.cli.display import Display, watch
-    from coldstart_ls.connection import connect
     from coldstart_ls.context import Context
+    from coldstart_ls.credentials import Secrets
     from coldstart_ls.launcher import demo
     from coldstart_ls.launcher.project import FolderProject, parse_labels
     from coldstart_ls.launcher.studio import EMAIL, HOST, check_port, running_studio
-    from coldstart_ls.server import serving
-    from coldstart_ls.service import claim
+    from coldstart_ls.server.app import serving
+    from coldstart_ls.server.service import claim
 
     parse_settings(given, models_dir)
     classes, password = parse_labels(labels) if labels else [], operator_password()
@@ -90,9 +90,9 @@ def serve(
     models_dir: ModelsDir = None,
 ) -> None:
     """Run the backend for the Label Studio in LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY."""
-    from coldstart_ls.access import password_hint
     from coldstart_ls.cli.display import watch
-    from coldstart_ls.server import serving
+    from coldstart_ls.credentials import password_hint
+    from coldstart_ls.server.app import serving
 
     context = context_from_environment(data_dir, models_dir)
     with contextlib.suppress(KeyboardInterrupt), serving(context, host, port) as service:

@@ -15,9 +15,9 @@ from coldstart.insight.neighbours import near_duplicates, nearest_rows
 from coldstart.insight.outlook import outlook
 from coldstart.insight.second_looks import second_looks
 from coldstart.learner import Learner
-from coldstart_ls.label_config import Json
-from coldstart_ls.model import Model
-from coldstart_ls.sync import ProjectSync
+from coldstart_ls.client import Json
+from coldstart_ls.loop.sync import ProjectSync
+from coldstart_ls.planning.model import Model
 
 NEXT_PICKS = 10
 LIST_LENGTH = 12
@@ -31,19 +31,19 @@ class Analyses:
 
     def versions(self, sync: ProjectSync) -> Json:
         """What the page compares to know when to fetch the heavier panels again."""
-        model, tasks = sync.snapshot.model, sync.mirror.tasks
+        model, tasks = sync.teacher.snapshot.model, sync.mirror.tasks
         audit = [tasks[task] for task in sync.state.audit if task in tasks]
         return {
-            "version": f"{model.version} {sorted(sync.snapshot.audit)}",
+            "version": f"{model.version} {sorted(sync.teacher.snapshot.audit)}",
             "map_version": f"{model.pool_version} {_is_settled(sync)}",
             "next": sync.order[:NEXT_PICKS],
             "audit_open": sum(task.is_open for task in audit),
-            "spent": not sync.tally.places,
+            "spent": not sync.teacher.tally.places,
         }
 
     def map(self, sync: ProjectSync) -> Json:
         """t-SNE takes seconds, so a pool that is still growing is shown on two principal axes."""
-        model, settled = sync.snapshot.model, _is_settled(sync)
+        model, settled = sync.teacher.snapshot.model, _is_settled(sync)
 
         def draw(learner: Learner) -> Json:
             space = learner.space
@@ -59,7 +59,7 @@ class Analyses:
         return self._once(sync, model, "map", (model.pool_version, settled), draw)
 
     def analysis(self, sync: ProjectSync) -> Json:
-        model, audit = sync.snapshot.model, sync.snapshot.audit
+        model, audit = sync.teacher.snapshot.model, sync.teacher.snapshot.audit
         key = (model.version, audit, sync.form)
         return self._once(sync, model, "analysis", key, lambda one: _analyse(sync, model, one))
 
@@ -81,7 +81,7 @@ class Analyses:
 
 
 def similar(sync: ProjectSync, task: int) -> Json | None:
-    model, tasks = sync.snapshot.model, sync.mirror.tasks
+    model, tasks = sync.teacher.snapshot.model, sync.mirror.tasks
     if not model.leader or task not in model.rows:
         return None
     is_open = np.array([one in tasks and tasks[one].is_open for one in model.ids])
@@ -90,7 +90,7 @@ def similar(sync: ProjectSync, task: int) -> Json | None:
 
 
 def _is_settled(sync: ProjectSync) -> bool:
-    return len(sync.snapshot.model.rows) + sync.left_out >= len(sync.mirror.tasks)
+    return len(sync.teacher.snapshot.model.rows) + sync.supply.left_out >= len(sync.mirror.tasks)
 
 
 def _card(sync: ProjectSync, task: int) -> Json:

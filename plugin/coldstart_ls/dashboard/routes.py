@@ -8,16 +8,17 @@ from typing import Any
 from flask import Blueprint, Response, abort, render_template, request, send_file
 from pydantic import BaseModel, Field
 
-from coldstart_ls.access import check_password, dashboard_password
+from coldstart_ls.admin.export import labels_csv
+from coldstart_ls.client import Json
+from coldstart_ls.credentials import dashboard_password
 from coldstart_ls.dashboard import panels
 from coldstart_ls.dashboard.downloads import classifier_file
-from coldstart_ls.export import labels_csv
-from coldstart_ls.label_config import Json
-from coldstart_ls.service import Service
-from coldstart_ls.signals import Request
-from coldstart_ls.status import status_of
-from coldstart_ls.sync import ProjectSync
-from coldstart_ls.worker import Worker
+from coldstart_ls.loop.status import status_of
+from coldstart_ls.loop.sync import ProjectSync
+from coldstart_ls.loop.worker import Worker
+from coldstart_ls.planning.plan import Request
+from coldstart_ls.server.access import check_password
+from coldstart_ls.server.service import Service
 
 LEFT_OUT_SHOWN = 200
 HEADERS = {
@@ -117,7 +118,7 @@ def dashboard_routes(service: Service) -> Blueprint:
     @routes.route("/projects/<int:project>/labels.csv")
     def labels(project: int) -> Response:
         sync = sync_of(project)
-        text = labels_csv(sync.mirror.tasks.values(), sync.form, sync.snapshot.model)
+        text = labels_csv(sync.mirror.tasks.values(), sync.form, sync.teacher.snapshot.model)
         return _attachment(text.encode(), f"project-{project}-labels.csv", "text/csv")
 
     @routes.route("/projects/<int:project>/classifier.<any(safetensors, onnx):kind>")

@@ -11,11 +11,11 @@ from pydantic import Field
 from coldstart.errors import SettingError, UnreadableImageError
 from coldstart.files import digest
 from coldstart.progress import Progress, Step
-from coldstart_ls.client import Studio
+from coldstart_ls.client import Json, Studio
 from coldstart_ls.errors import NotFoundError, RefusedError
-from coldstart_ls.label_config import Json, config_for, parse_form
 from coldstart_ls.launcher.files import expose, printable
 from coldstart_ls.launcher.studio import files_root
+from coldstart_ls.reading.label_config import config_for, parse_form
 from coldstart_ls.store import Record
 
 IMPORT_BATCH = 5000

@@ -10,9 +10,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from coldstart_ls.access import Secrets
 from coldstart_ls.client import Studio
+from coldstart_ls.credentials import Secrets
 from coldstart_ls.errors import StartError, StudioDownError
+from coldstart_ls.writing.writer import CHEAP_IMPORTS
 
 HOST = "127.0.0.1"
 EMAIL = "admin@example.com"
@@ -65,6 +66,7 @@ def running_studio(
         "USER_ADDITIONAL_BANNED_SUBNETS": REFUSED,
         "LOCAL_FILES_SERVING_ENABLED": "true",
         "LOCAL_FILES_DOCUMENT_ROOT": str(files_root(data_dir)),
+        CHEAP_IMPORTS: "true",
         **(overrides or {}),
     }
     environment = {k: v for k, v in os.environ.items() if not k.startswith("LABEL_STUDIO_")}

@@ -1,0 +1,1 @@
+"""From features to points, and the distances between them."""

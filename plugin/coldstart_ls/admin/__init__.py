@@ -1,0 +1,1 @@
+"""What the admin does to a project from outside the loop."""

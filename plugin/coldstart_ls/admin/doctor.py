@@ -1,0 +1,165 @@
+"""Testing each link between Label Studio, the backend and the images."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from urllib.parse import urlsplit
+
+from coldstart.errors import ColdStartError
+from coldstart.files import private_folder
+from coldstart.images.decode import decode
+from coldstart_ls.admin.connection import PRIVATE_REMEDY, read_project
+from coldstart_ls.client import Json
+from coldstart_ls.context import Context
+from coldstart_ls.errors import RefusedError, StartError, StudioDownError, TokenError, describe
+from coldstart_ls.features.downloads import download
+from coldstart_ls.loop.link import find_model
+from coldstart_ls.reading.label_config import parse_form
+from coldstart_ls.settings import ProjectSettings, parse_settings
+from coldstart_ls.writing.wiring import HOOK_HEADER
+
+LEAST_FREE_BYTES = 2**30
+
+
+@dataclass(frozen=True)
+class Finding:
+    link: str
+    is_sound: bool
+    detail: str
+
+
+def examine(context: Context, project_id: int | None, url: str) -> Iterator[Finding]:
+    """Check the set-up, and one project if it is given, or else every connected one."""
+    yield _check("disk", partial(_disk, context))
+    try:
+        user = context.studio.call("GET", "/api/current-user/whoami")["email"]
+    except TokenError as error:
+        yield Finding("address", True, context.studio.url)
+        yield Finding("token", False, str(error))
+        return
+    except ColdStartError as error:
+        yield Finding("address", False, f"{error} LABEL_STUDIO_URL is {context.studio.url}.")
+        return
+    yield Finding("address", True, context.studio.url)
+    yield Finding("token", True, f"belongs to {user}")
+
+    listed = [read_project(context, project_id)] if project_id else _all_projects(context)
+    models = [(one, find_model(context.studio, one["id"])) for one in listed]
+    connected = [(one, model) for one, model in models if model or project_id]
+    if not connected:
+        yield Finding("project", False, "None is connected. Run `coldstart connect ID`.")
+        yield _check("weights", partial(_weights, ProjectSettings()))
+    for one, model in connected:
+        for finding in _project(context, one, model, model["url"] if model else url):
+            yield Finding(f"project {one['id']} {finding.link}", finding.is_sound, finding.detail)
+
+
+def _project(context: Context, project: Json, model: Json | None, url: str) -> Iterator[Finding]:
+    def settings() -> ProjectSettings:
+        return parse_settings(model and model["extra_params"], context.models_dir)
+
+    yield _check("model address", partial(_model_switch, context, project, url))
+    yield _check("webhook address", partial(_webhook_switch, context, project, url))
+    yield _check("model", partial(_model, project, model))
+    if model:
+        yield _check("webhook", partial(_webhook, context, project, url))
+    yield _check("image", partial(_image, context, project))
+    yield _check("weights", lambda: _weights(settings()))
+
+
+def _check(link: str, test: Callable[[], str]) -> Finding:
+    try:
+        return Finding(link, True, test())
+    except (ColdStartError, OSError) as error:
+        return Finding(link, False, describe(error))
+
+
+def _all_projects(context: Context) -> Iterator[Json]:
+    page = 1
+    while True:
+        reply = context.studio.call("GET", "/api/projects", page=page, page_size=100)
+        yield from reply["results"]
+        if not reply["next"]:
+            return
+        page += 1
+
+
+def _disk(context: Context) -> str:
+    free = shutil.disk_usage(private_folder(context.data_dir)).free
+    if free < LEAST_FREE_BYTES:
+        raise StartError(
+            f"Under 1 GB is free in {context.data_dir}. Free some, or move --data-dir."
+        )
+    return f"{free / 2**30:.0f} GB free in {context.data_dir}"
+
+
+def _refusal(context: Context, path: str, body: Json) -> str:
+    """Why Label Studio rejects `body`, which has an invalid field so that nothing is created."""
+    try:
+        context.studio.call("POST", path, body)
+    except RefusedError as error:
+        if "reserved network address" in str(error):
+            raise StartError(PRIVATE_REMEDY) from None
+        return str(error)
+    raise StudioDownError(f"Label Studio accepted an invalid request to {path}.")
+
+
+def _model_switch(context: Context, project: Json, url: str) -> str:
+    _refusal(context, "/api/ml/", {"project": project["id"], "url": url, "timeout": "invalid"})
+    return f"{url} is allowed"
+
+
+def _webhook_switch(context: Context, project: Json, url: str) -> str:
+    body = {"project": project["id"], "url": f"{url}/webhook", "is_active": "invalid"}
+    if "valid URL" in _refusal(context, "/api/webhooks/", body):
+        raise StartError(
+            f"Label Studio makes no webhook for '{urlsplit(url).hostname}'. "
+            "Use a host name with a dot in it, or an IP address."
+        )
+    return f"{url} is allowed"
+
+
+def _model(project: Json, model: Json | None) -> str:
+    if not model:
+        raise StartError(f"Not connected. Run `coldstart connect {project['id']}`.")
+    if model["state"] == "DI":
+        raise StartError(
+            f"Label Studio gets no answer from {model['url']}. Run `coldstart serve`, and check "
+            "the address and password under Settings > Model."
+        )
+    if model["state"] == "ER":
+        raise StartError(f"The backend refuses the project: {model['error_message']}")
+    return f"connected, version {model['model_version']}"
+
+
+def _webhook(context: Context, project: Json, url: str) -> str:
+    for hook in context.studio.call("GET", "/api/webhooks/", project=project["id"]):
+        signed = hook["headers"].get(HOOK_HEADER) == context.hook_secret or not context.password
+        if hook["url"] == f"{url.rstrip('/')}/webhook" and hook["is_active"] and signed:
+            return "active"
+    raise StartError(
+        "No working webhook, so labels are noticed late. Switch it on under Settings > Webhooks, "
+        "or restart the backend, which makes it again."
+    )
+
+
+def _image(context: Context, project: Json) -> str:
+    form = parse_form(project["label_config"])
+    if not project["task_number"]:
+        raise StartError("The project has no tasks. Import some images.")
+    query = {"project": project["id"], "page_size": 1, "resolve_uri": "false"}
+    task = context.studio.call("GET", "/api/tasks", **query)["tasks"][0]
+    if not (source := form.image_of(task["data"])):
+        raise StartError(
+            f"Task {task['id']} has no '{form.field}' field. Check the labeling config."
+        )
+    image = decode(download(context.studio, task["id"], source))
+    return f"task {task['id']} is {image.width} x {image.height}"
+
+
+def _weights(settings: ProjectSettings) -> str:
+    from coldstart.encoders.checkpoint import load_encoder
+
+    load_encoder(settings)
+    return f"{settings.encoder} loads"

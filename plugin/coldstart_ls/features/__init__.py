@@ -1,0 +1,1 @@
+"""From tasks to features. The job downloads, pretrains and embeds in a process of its own."""

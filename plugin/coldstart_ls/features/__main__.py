@@ -1,0 +1,49 @@
+"""The job's process: reads its order from the worker, and dies with the worker."""
+
+import os
+import signal
+import sys
+import threading
+import traceback
+
+from coldstart.errors import ColdStartError
+from coldstart_ls.errors import describe
+from coldstart_ls.features.order import Order
+from coldstart_ls.features.pictures import Pictures
+from coldstart_ls.features.reporter import Reporter
+from coldstart_ls.store import ProjectStore
+
+
+def end_with_worker() -> None:
+    sys.stdin.buffer.read()
+    os._exit(1)
+
+
+def main() -> int:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the worker's to handle.
+    if hasattr(os, "nice"):
+        os.nice(10)
+    order = Order.model_validate_json(sys.stdin.buffer.readline())
+    threading.Thread(target=end_with_worker, daemon=True).start()
+    store = ProjectStore(order.root)
+    with store.lock("job"):
+        reporter = Reporter(store.report_file, {item.key for item in order.items})
+        try:
+            pictures = Pictures(order, store, reporter)
+            from coldstart_ls.features.stages import Stages  # Downloads run while torch loads.
+
+            Stages(order, store, pictures, reporter).run()
+        except Exception as error:
+            if not isinstance(error, ColdStartError | OSError):
+                traceback.print_exc()
+            reporter.end(describe(error))
+            return 1
+        reporter.end()
+    return 0
+
+
+try:
+    code = main()
+except OSError as unreported:  # With the disk full, only the exit code is left to say so.
+    code = unreported.errno or 1
+os._exit(code)  # Not sys.exit, which would wait for every queued download.

@@ -1,0 +1,1 @@
+"""One thread a project, which reads, plans and writes."""

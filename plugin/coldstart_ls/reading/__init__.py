@@ -1,0 +1,1 @@
+"""What Label Studio holds: the labeling config, tasks, annotations and predictions."""

@@ -1,0 +1,1 @@
+"""Making Label Studio hold what is planned, and undoing it."""
