@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from coldstart.arrays import Floats, Rows
+from coldstart.arrays import Floats, Mask, Rows
 from coldstart.errors import NotTrainedError
 from coldstart.geometry.space import Space
 from coldstart.heads.calibration import Calibration, calibrate, hold_out
 from coldstart.heads.head import Head, Label, names_of
-from coldstart.heads.soup import fit_head
+from coldstart.heads.soup import fit_heads
 
 POOL_SAMPLE = 4000
 
@@ -29,7 +29,7 @@ class Lesson:
     def soup(self) -> Head:
         if not self.labels:
             raise NotTrainedError("There is no label to learn from yet. Call teach first.")
-        return self._fit(np.arange(len(self.rows)))
+        return self._fit(np.ones((1, len(self.rows)), bool))[0]
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -45,7 +45,7 @@ class Lesson:
     def pool_sample(self) -> Floats:
         return self._space.inputs(self._space.sample(POOL_SAMPLE))
 
-    def _fit(self, positions: Rows) -> Head:
-        rows = self.rows[positions]
+    def _fit(self, subsets: Mask) -> list[Head]:
+        rows = self.rows
         inputs = self._space.inputs(rows) if self._views is None else self._views[rows]
-        return fit_head(inputs, [self.labels[at] for at in positions], self._member)
+        return fit_heads(inputs, self.labels, subsets, self._member)

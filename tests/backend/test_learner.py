@@ -5,7 +5,7 @@ from coldstart import Learner, select
 from coldstart.errors import InputError, NotTrainedError
 from coldstart.evaluation.metrics import calibration_error
 from coldstart.geometry.scaling import _top
-from coldstart.heads.soup import RATES, fit_head
+from coldstart.heads.soup import RATES, fit_heads
 from coldstart.insight.accuracy import audit_estimate, estimate
 from coldstart.insight.neighbours import near_duplicates
 from coldstart.insight.outlook import outlook
@@ -60,11 +60,22 @@ def test_features_of_another_width_are_refused():
 
 
 def test_the_soup_is_the_mean_of_its_members():
-    members = [fit_head(FEATURES[:30], TRUTH[:30], member).weights for member in RATES]
-    assert fit_head(FEATURES[:30], TRUTH[:30]).weights == pytest.approx(
-        np.mean(members, axis=0), abs=1e-5
+    every = np.ones((1, 30), bool)
+    soup, *members = (
+        fit_heads(FEATURES[:30], TRUTH[:30], every, member)[0].weights
+        for member in ("soup", *RATES)
     )
+    assert soup == pytest.approx(np.mean(members, axis=0), abs=1e-5)
     assert not np.allclose(members[0], members[1])
+
+
+def test_heads_trained_together_equal_heads_trained_apart():
+    truth = np.array(TRUTH[:30])
+    subsets = np.stack([truth != truth[0], np.arange(30) % 4 > 0])
+    for kept, head in zip(subsets, fit_heads(FEATURES[:30], TRUTH[:30], subsets), strict=True):
+        (alone,) = fit_heads(FEATURES[:30][kept], truth[kept].tolist(), kept[None, kept])
+        assert head.classes == alone.classes
+        assert head.weights == pytest.approx(alone.weights, abs=1e-4)
 
 
 def test_several_classes_on_one_image():

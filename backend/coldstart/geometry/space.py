@@ -1,10 +1,13 @@
 """A pool's scaled features, which selection and heads work in."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from coldstart.arrays import Floats, Rows, blocks
+from coldstart.arrays import Floats, Rows
+from coldstart.geometry import layout
+from coldstart.geometry.density import density
 from coldstart.geometry.distances import squared_lengths
 from coldstart.geometry.furthest import extend
 from coldstart.geometry.scaling import Neighbourhood, Scaling, principal_axes
@@ -17,6 +20,13 @@ CANDIDATES = 30_000
 FAR_CANDIDATES = 100
 LANDMARKS = 3000
 """Images that t-SNE places. The others are drawn beside their nearest landmarks."""
+
+
+class Candidates(NamedTuple):
+    rows: Rows
+    inputs: Floats
+    reach: Floats
+    density: Floats
 
 
 class Space:
@@ -61,7 +71,7 @@ class Space:
         return self._neighbourhood(rows).inputs
 
     @cached_property
-    def candidates(self) -> tuple[Rows, Neighbourhood]:
+    def candidates(self) -> Candidates:
         """A sample joined by the pool's furthest points, so that it misses no distant cluster."""
         rows = self.sample(CANDIDATES)
         if len(rows) < len(self.points):
@@ -69,34 +79,19 @@ class Space:
             start, free = self.points[:1], np.arange(len(self.points)) > 0
             far = extend(self.points, self.lengths, nearest, start, free, FAR_CANDIDATES)
             rows = np.union1d(rows, far)
-        return rows, self._neighbourhood(rows)
+        inputs, reach = self._neighbourhood(rows)
+        return Candidates(rows, inputs, reach, density(reach))
 
     @cached_property
     def landmarks(self) -> tuple[Rows, Floats]:
         """A sample of the rows, and their (x, y) under t-SNE."""
-        from sklearn.manifold import TSNE
-
         rows = self.sample(LANDMARKS)
-        points = np.pad(self.points[rows], ((0, 0), (0, 1)))
-        if len(rows) < 10 or not np.ptp(points[:, 0]):
-            return rows, points[:, :2]
-        start = points[:, :2] / points[:, 0].std() * 1e-4
-        start += np.random.default_rng(self.seed).normal(0, 1e-6, start.shape)
-        tsne = TSNE(perplexity=min(30, len(rows) / 4), max_iter=500, init=start, angle=0.7)
-        return rows, tsne.fit_transform(points)
+        return rows, layout.place(self.points[rows], self.seed)
 
     @cached_property
     def plane(self) -> Floats:
         """(n, 2) for a map."""
-        rows, placed = self.landmarks
-        plane, marks = np.empty((len(self.points), 2), np.float32), self.points[rows]
-        for block in blocks(len(self.points), len(rows)) if len(rows) < len(plane) else ():
-            closeness = self.points[block] @ marks.T - self.lengths[rows] / 2
-            nearest = placed[np.argpartition(closeness, -5, axis=1)[:, -5:]]
-            # The median keeps to one cluster; the mean keeps points from landing on each other.
-            plane[block] = 0.9 * np.median(nearest, axis=1) + 0.1 * nearest.mean(axis=1)
-        plane[rows] = placed
-        return plane
+        return layout.spread(self.points, *self.landmarks)
 
     def _neighbourhood(self, rows: Rows) -> Neighbourhood:
         if len(new := rows[~self._known[rows]]):

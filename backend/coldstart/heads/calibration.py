@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coldstart.arrays import Floats, Mask, Rows, blocks
+from coldstart.arrays import Floats, Mask, blocks
 from coldstart.geometry.distances import squared_distances
 from coldstart.heads.head import Head, Label, activate, as_text, names_of
 
@@ -40,18 +40,19 @@ class Calibration:
     """The chance of each of SCALES."""
 
 
-def hold_out(inputs: Floats, labels: Sequence[Label], fit: Callable[[Rows], Head]) -> HeldOut:
-    """`fit` trains on the labels at the given positions."""
+def hold_out(inputs: Floats, labels: Sequence[Label], fit: Callable[[Mask], list[Head]]) -> HeldOut:
+    """`fit` trains one head for each row of a (heads, labels) mask."""
     by_class = np.argsort([as_text(label) for label in labels], kind="stable")
+    trained_on = by_class.argsort() % FOLDS != np.arange(min(FOLDS, len(labels)))[:, None]
     guesses, support = list(labels), np.ones(len(labels))
     confidence = np.ones((len(SCALES), len(labels)))
-    for fold in range(min(FOLDS, len(labels)) if len(labels) > 1 else 0):
+    for fold, head in enumerate(fit(trained_on) if len(labels) > 1 else ()):
         held = by_class[fold::FOLDS]
-        head = fit(np.setdiff1d(by_class, held))
         probabilities = head.probabilities(inputs[held])
         confidence[:, held] = head.confidence_by_scale(inputs[held], SCALES)
-        for at, row, guess in zip(held, probabilities, head.decide(probabilities), strict=True):
-            guesses[at], support[at] = guess, _support(head, row, labels[at])
+        support[held] = _support(head, probabilities, [labels[at] for at in held])
+        for at, guess in zip(held, head.decide(probabilities), strict=True):
+            guesses[at] = guess
     is_right = np.array([names_of(a) == names_of(b) for a, b in zip(guesses, labels, strict=True)])
     return HeldOut(guesses, is_right, support, confidence)
 
@@ -70,12 +71,11 @@ def calibrate(held_out: HeldOut, inputs: Floats, pool: Floats) -> Calibration:
     return Calibration(held_out, float(SCALES[(evidence + prior).argmax()]), posterior)
 
 
-def _support(head: Head, probabilities: Floats, label: Label) -> float:
-    given = np.isin(head.classes, names_of(label))
-    if given.sum() < len(names_of(label)):
-        return np.nan  # The only label of its class: nothing speaks for or against it.
-    if head.is_multi_label:
-        chance = np.where(given, probabilities, 1 - probabilities).prod()
-    else:
-        chance = probabilities[given].min()
-    return float(chance / head.confidence(probabilities))
+def _support(head: Head, probabilities: Floats, labels: Sequence[Label]) -> Floats:
+    names = [names_of(label) for label in labels]
+    given = np.array([[name in own for name in head.classes] for own in names])
+    otherwise = 1 - probabilities if head.is_multi_label else 1
+    chance = np.where(given, probabilities, otherwise).prod(axis=1)
+    # For the only label of a class, nothing speaks for or against it.
+    is_known = given.sum(axis=1) == [len(own) for own in names]
+    return np.where(is_known, chance / head.confidence(probabilities), np.nan)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coldstart.arrays import Floats, Mask
+from coldstart.arrays import Floats, Mask, blocks
 
 Label = str | tuple[str, ...]
 """A class name, or all the classes that an image belongs to."""
@@ -37,7 +37,7 @@ class Head:
 
     def logits(self, inputs: Floats) -> Floats:
         """(n, classes), stored class by class, so that sums over the classes are quick."""
-        logits: Floats = (self.weights @ inputs.T + self.biases[:, None]).T
+        logits: Floats = np.add(inputs @ self.weights.T, self.biases, order="F")
         return logits
 
     def probabilities(self, inputs: Floats) -> Floats:
@@ -62,10 +62,10 @@ class Head:
 
     def confidence_by_scale(self, inputs: Floats, scales: Floats) -> Floats:
         """(scales, n): the confidence if the logits were multiplied by each scale."""
-        logits = self.logits(inputs)
-        return np.stack(
-            [self.confidence(activate(logits * s, self.is_multi_label, 1)) for s in scales]
-        )
+        logits = self.logits(inputs).T
+        scaled = (logits * scales[block, None, None] for block in blocks(len(scales), logits.size))
+        chances = (activate(part, self.is_multi_label, axis=1) for part in scaled)
+        return np.concatenate([self.confidence(part.swapaxes(1, 2)) for part in chances])
 
     def scaled(self, scale: float) -> "Head":
         return replace(self, weights=self.weights * scale, biases=self.biases * scale)
@@ -96,8 +96,9 @@ def _chosen(probabilities: Floats) -> Mask:
 def activate(logits: Floats, is_multi_label: bool, axis: int) -> Floats:
     if is_multi_label:
         return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
-    powers: Floats = np.exp(logits - logits.max(axis=axis, keepdims=True))
-    powers /= powers.sum(axis=axis, keepdims=True)
+    powers: Floats = logits - logits.max(axis=axis, keepdims=True)
+    np.exp(powers, out=powers)
+    powers *= 1 / powers.sum(axis=axis, keepdims=True)
     return powers
 
 
@@ -107,5 +108,6 @@ def encode(labels: Sequence[Label]) -> tuple[tuple[str, ...], Floats]:
     columns = {name: column for column, name in enumerate(classes)}
     targets = np.zeros((len(labels), len(classes)), np.float32)
     for row, label in enumerate(labels):
-        targets[row, [columns[name] for name in names_of(label)]] = 1
+        for name in names_of(label):
+            targets[row, columns[name]] = 1
     return classes, targets

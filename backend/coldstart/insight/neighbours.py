@@ -27,7 +27,7 @@ def near_duplicates(space: Space) -> list[Rows]:
     pool is sorted by those sides. Only such close rows are compared.
     """
     points, size = space.points, len(space.points)
-    usual = float(np.median(space.candidates[1].reach) * space.lengths.mean())
+    usual = float(np.median(space.candidates.reach) * space.lengths.mean())
     limit, random = SAME * usual, np.random.default_rng(space.seed)
     pairs: list[Rows] = [np.empty((2, 0), np.intp)]
     for _ in range(SORTINGS):

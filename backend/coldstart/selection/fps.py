@@ -7,12 +7,6 @@ from coldstart.geometry.furthest import extend
 from coldstart.selection.coverage import Coverage
 from coldstart.selection.situation import Situation
 
-DENSEST = 0.3
-"""Of the median reach. Caps the pull of near-copies and blank frames, which have none."""
-DISTINCT = 0.6
-"""Of the 90th percentile of reach. Below it, an image does not count towards what is typical."""
-LONELY = 2
-"""Robust deviations above the median reach, from where an image fades out as an outlier."""
 CURIOSITY = 0.5
 """The weight left to images that the head is sure of, since it is also sure of unseen classes."""
 
@@ -26,22 +20,13 @@ def adaptive(situation: Situation, count: int) -> Rows:
 
     Density passes over lone outliers, yet not over a small class that forms a cluster.
     """
-    rows, (inputs, reach) = situation.space.candidates
-    weights = _density(reach)
+    rows, inputs, _, weights = situation.space.candidates
     if situation.has_head:
         head = situation.lesson.soup
         probabilities = head.probabilities(inputs)
         interest = np.sqrt(head.doubt(probabilities)) * head.rarity(probabilities)
-        weights *= interest / (interest.mean() + 1e-9) + CURIOSITY
+        weights = weights * (interest / (interest.mean() + 1e-9) + CURIOSITY)
     return _sample(situation, count, situation.coverage(rows), weights / weights.max())
-
-
-def _density(reach: Floats) -> Floats:
-    distinct = reach[reach >= DISTINCT * np.quantile(reach, 0.9)]
-    typical = float(np.median(distinct))
-    deviation = 1.48 * float(np.median(np.abs(distinct - typical)))
-    excess = np.clip((reach - typical) / max(deviation, 0.02) - LONELY, 0, 3)
-    return np.asarray(np.exp(-2 * excess) / (np.maximum(reach, DENSEST * typical) + 0.1))
 
 
 def _sample(situation: Situation, count: int, coverage: Coverage, weights: Floats | None) -> Rows:
