@@ -1,6 +1,6 @@
 """Times each stage beside its peer, in one run: python benchmarks/speed.py [FOLDER]
 
-Needs the `peers` extra. FOLDER holds JPEG files in class subfolders, for the embedding row.
+Needs the `peers` extra. With a FOLDER of JPEG files in class subfolders, it times embedding.
 """
 
 import subprocess
@@ -92,7 +92,7 @@ def embedding(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         out, stock = Path(scratch, "ours.npz"), Path(scratch, "stock.npz")
         line = [*COMMAND, "embed", str(folder), "--pretrain=none", f"--out={out}"]
-        ours = timed(lambda: subprocess.run([*line, f"--cache-dir={scratch}"], check=True), 1)[0]
+        ours = timed(lambda: subprocess.check_output([*line, f"--cache-dir={scratch}"]), 1)[0]
         line = [
             sys.executable,
             str(Path(__file__).with_name("stock_timm.py")),
@@ -117,9 +117,10 @@ def embedding(folder: Path) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print("| Work | Cold Start | Best peer | Ratio | |\n|---|---|---|---|---|")
-    furthest_points(100)
-    furthest_points(1000)
-    new_label()
-    row("coldstart --help", timed(lambda: subprocess.check_output([*COMMAND, "--help"]), 7)[0])
     if len(sys.argv) > 1:
         embedding(Path(sys.argv[1]))
+    else:
+        furthest_points(100)
+        furthest_points(1000)
+        new_label()
+        row("coldstart --help", timed(lambda: subprocess.check_output([*COMMAND, "--help"]), 7)[0])

@@ -2,14 +2,23 @@
 
 import json
 import random
+import re
 import shutil
 import threading
 import time
 
+import numpy as np
 import pytest
 import requests
 
+from coldstart import Learner
 from coldstart_ls.client import Studio
+from coldstart_ls.planning.model import Model
+from coldstart_ls.reading.label_config import parse_form
+from coldstart_ls.reading.mirror import Mirror
+from coldstart_ls.store import ProjectStore, State
+from coldstart_ls.writing import upkeep
+from coldstart_ls.writing.writer import CHEAP_IMPORTS, Writer
 from lab import Backend, Project, eventually
 
 
@@ -34,6 +43,29 @@ def proxy(lab, web_server):
     with web_server(answer) as url:
         Proxy.url = f"{url}/lab/studio"
         yield Proxy
+
+
+def calls_to_pre_annotate(lab, data_dir, monkeypatch):
+    """How many writes give 110 new tasks a pre-annotation each, in imports of 50 at most."""
+    monkeypatch.setattr(upkeep, "IMPORT_BATCH", 50)
+    monkeypatch.setattr(upkeep, "QUIET_SECONDS", 0)
+    project = Project(lab, 0)
+    ids = project.add_tasks([project.address(f"{number}.png") for number in range(110)])
+    learner = Learner(np.random.default_rng(0).normal(size=(110, 8)))
+    learner.teach({0: "red", 1: "blue"})
+    fields, mirror = project.read(), Mirror(lab.studio, project.id)
+    form = parse_form(fields["label_config"])
+    mirror.refresh(fields, form)
+    model = Model("coldstart-1", {form.questions[0]: learner}, {t: at for at, t in enumerate(ids)})
+    writer = Writer(lab.studio, ProjectStore.of(data_dir, fields), State())
+    calls = [len(list(upkeep.publish(model, mirror, (), writer, "all"))) for _ in range(2)]
+    assert sorted(row["task"] for row in project.rows()) == ids
+    assert calls[1] == 0
+    return calls[0]
+
+
+def test_cheap_imports_are_made_in_batches(lab, tmp_path, monkeypatch):
+    assert calls_to_pre_annotate(lab, tmp_path, monkeypatch) == 3
 
 
 def test_a_path_prefix_5xx_and_refused_sampling(lab, stopped_backend, proxy):
@@ -91,8 +123,8 @@ def test_the_admin_changes_things_behind_our_back(lab, backend, annotators):
     eventually(lambda: not list(backend.data_dir.glob("projects/*/images")))
 
 
-def test_label_studio_restarts_with_capped_pages_and_private_addresses_refused(
-    lab, backend, command
+def test_label_studio_restarts_with_capped_pages_costly_imports_and_private_addresses_refused(
+    lab, backend, command, tmp_path, monkeypatch
 ):
     project = Project(lab, 25).connect(backend, budget=12)
     project.wait_for_queue(12)
@@ -100,7 +132,11 @@ def test_label_studio_restarts_with_capped_pages_and_private_addresses_refused(
     try:
         backend.wait_for_problem(project, "does not answer")
     finally:
-        lab.start(TASK_API_PAGE_SIZE_MAX="7", USE_DEFAULT_BANNED_SUBNETS="true")
+        lab.start(
+            TASK_API_PAGE_SIZE_MAX="7",
+            USE_DEFAULT_BANNED_SUBNETS="true",
+            **{CHEAP_IMPORTS: "false"},
+        )
     try:
         project.label_some(10)
         project.add_pictures(9)
@@ -109,18 +145,30 @@ def test_label_studio_restarts_with_capped_pages_and_private_addresses_refused(
         project.wait_for_queue(2)
         advice = command("doctor", project.id, env=backend.env, ok=False).stdout
         assert advice.count("address: Label Studio refuses private addresses") == 2, advice
+        assert calls_to_pre_annotate(lab, tmp_path / "other", monkeypatch) == 1
     finally:
         lab.stop()
         lab.start()
 
 
-def test_damaged_caches_a_reused_id_and_a_kill_during_a_push(lab, backend):
-    project = Project(lab, 80).connect(backend, budget=6)
+def test_damaged_caches_a_reused_id_and_a_kill_during_a_push(lab, stopped_backend, proxy):
+    backend, pushed = stopped_backend, []
+    backend.environment["LABEL_STUDIO_URL"] = proxy.url
+    project = Project(lab, 80).connect(backend.start(), budget=6)
     project.wait_for_queue(6)
+
+    def hold_up_the_push(method, path, body):
+        if re.search(rb'"coldstart-[0-9a-f]{8}"', body):
+            pushed.append(path)
+        return 503 if len(pushed) > 20 else None
+
+    proxy.fault = hold_up_the_push
     project.label_some(6)
-    eventually(project.pre_annotations)
+    backend.wait_for_problem(project, "503")
     version = project.version()
     backend.kill()
+    assert len(project.pre_annotations()) == 20
+    proxy.fault = lambda *_: None
 
     (root,) = backend.data_dir.glob("projects/*-*")
     # What an earlier Label Studio left under the same id must not be taken for this project's.

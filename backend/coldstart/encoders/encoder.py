@@ -67,7 +67,8 @@ class Encoder(nn.Module):
         if self.basis is not None:
             return pooled.flatten(1) @ self.basis.to(pooled.device)
         if self.is_transformer:
-            return functional.normalize(pooled.mean(dim=1), dim=2).flatten(1)
+            class_tokens, strongest = pooled[:, :, 0], pooled[:, :, 2].mean(dim=1, keepdim=True)
+            return functional.normalize(torch.cat([class_tokens, strongest], 1), dim=2).flatten(1)
         return pooled.flatten(1)
 
     def trainable_top(self) -> Top:

@@ -37,6 +37,8 @@ class ProjectSync:
         """The model version that the pre-annotations have caught up with."""
         self._studio, self._signals = context.studio, signals
         self._written: tuple[object, object] = (None, None)
+        self._compared = ""
+        """The model version whose answers every pre-annotation has been compared with."""
 
     def step(self, project: Json) -> Iterator[None]:
         """Do the urgent work. Returns the slow work, which may be dropped at any write."""
@@ -105,12 +107,14 @@ class ProjectSync:
     def _publish(self) -> Iterator[None]:
         teacher, state = self.teacher, self.state
         tally, model = teacher.tally, teacher.snapshot.model
+        is_compared, self._compared = self._compared == model.version, ""
         if not (tally.is_spent or state.publish) or not teacher.learning:
             return
-        replace = "none" if tally.review and not teacher.is_paused else "changed"
+        can_wait = is_compared or (tally.review and not teacher.is_paused)
+        replace = "all" if state.publish else "none" if can_wait else "changed"
         hidden = tally.labelled | teacher.snapshot.audit
-        yield from upkeep.publish(
-            model, self.mirror, hidden, self.writer, "all" if state.publish else replace
-        )
+        yield from upkeep.publish(model, self.mirror, hidden, self.writer, replace)
+        if is_compared or replace != "none":
+            self._compared = model.version
         state.publish, self.published = False, model.version
         state.save(self.store.state_file)

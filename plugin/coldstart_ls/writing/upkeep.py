@@ -32,11 +32,19 @@ def publish(
     whose answer has "changed", or "none".
     """
     tasks = mirror.tasks
-    answers = model.answers([t.id for t in tasks.values() if not (t.is_labeled or t.id in hidden)])
+
+    def is_due(task: Task) -> bool:
+        row = _reusable_row(task)
+        if row is None or not row.is_pre_annotation:
+            return True
+        return replace != "none" and row.version != model.version
+
+    remaining = (t for t in tasks.values() if not t.is_labeled and t.id not in hidden)
+    answers = model.answers([task.id for task in remaining if is_due(task)])
     missing = sorted(task for task in answers if not _reusable_row(tasks[task]))
     for batch in _batches(missing, tasks, writer):
         with mirror.importing(batch):
-            writer.put_many(model.version, {task: answers[task] for task in batch})
+            writer.put_many(model.version, {task: answers.pop(task) for task in batch})
             quiet_until = time.monotonic() + QUIET_SECONDS
         time.sleep(max(quiet_until - time.monotonic(), 0))
         yield
@@ -46,8 +54,6 @@ def publish(
         row, answer = rows[task], answers[task]
         if row is None or not row.is_pre_annotation:
             return 0
-        if replace == "none" or row.version == model.version:
-            return None
         if not same_answers(row.result, answer.result):
             return 1
         moved = abs(row.score - answer.confidence) > CONFIDENCE_SHIFT
