@@ -89,7 +89,8 @@ def plan_queue(
     if learning and places:
         passed = [t.id for t in tasks.values() if not t.is_open and t.id not in tally.labelled]
         fresh = learning.queue(places, [*taken, *passed], tally.review and tally.is_spent)
-    kept = [] if rewrite and learning else [task for task in standing if task not in taken]
+    anew = rewrite and learning and places > ranks.ENDGAME
+    kept = [] if anew else [task for task in standing if task not in taken]
     return [*audit, *fixed, *ranks.merge(fresh, kept, places)]
 
 

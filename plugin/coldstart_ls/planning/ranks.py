@@ -10,7 +10,7 @@ WINDOW = 100
 FRONT = 5
 """Places rewritten after each label. The rest is rewritten when annotators pause."""
 ENDGAME = 2
-"""The last places are never swapped: one taken in mid-swap would overshoot the budget."""
+"""The last places are never swapped: in mid-swap, an annotator could find none left."""
 
 # So small that the Data Manager shows 0.00, and nobody takes a rank for a confidence.
 LAST_SCORE = 1e-3

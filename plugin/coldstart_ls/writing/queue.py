@@ -38,15 +38,17 @@ def write_queue(
     wanted = {queue.stop: ranks.STOP_SCORE} if queue.stop else {}
     wanted |= ranks.scores(queue.order, current)
     leaving = [task for task in ranked if task not in wanted and not tasks[task].is_labeled]
-    leaving.sort(key=current.__getitem__)
+    leaving.sort(key=lambda task: (tasks[task].overlap > 0, current[task]))  # A stop frees nothing.
     found = answers([*wanted, *leaving])
 
-    def retire_last() -> None:
+    def retire_last() -> bool:
+        """False if an annotator got the task first, so that its place is not free after all."""
         # Not deleted yet: if someone has the task open, their submit names this row, and
         # Label Studio rejects an annotation whose row is gone.
         task = leaving.pop()
         if not just_served(task):
             writer.put(tasks[task], ranked[task], RETIRED_VERSION, found.get(task, NO_ANSWER))
+        return not just_served(task)
 
     if queue.stop:
         writer.lock(tasks[queue.stop])
@@ -55,9 +57,10 @@ def write_queue(
         stale = row and place <= fresh_results and not same_answers(row.result, result)
         if row and not stale and (row.score, row.version) == (score, queue.title):
             continue
+        # Out before in: a crash between the two must not leave more ranked than the budget has.
+        if not row and task != queue.stop and leaving and not retire_last():
+            continue
         spare = next((r for r in tasks[task].rows if r.version == RETIRED_VERSION), None)
         writer.rank(tasks[task], row or spare, queue.title, score, result)
-        if not row and leaving:
-            retire_last()
     while leaving:
         retire_last()
