@@ -3,7 +3,7 @@ FROM python:3.11-slim
 # "cpu", or one of PyTorch's CUDA builds, such as "cu130".
 ARG TORCH=cpu
 RUN pip install --no-cache-dir --index-url "https://download.pytorch.org/whl/${TORCH}" \
-    "torch>=2.14,<2.15" torchvision
+    "torch>=2.14.1,<2.15" torchvision
 
 COPY setup.cfg pyproject.toml README.md LICENSE /source/
 COPY backend /source/backend

@@ -227,6 +227,17 @@ def test_calls_for_a_label_do_not_grow_with_the_project(lab, stopped_backend, pr
     assert len(list(Studio(proxy.url, lab.studio.token).tasks(project.id, include="id"))) == 200
 
 
+def test_labels_that_arrive_during_a_read_cause_no_full_read(lab, proxy):
+    project, listings = Project(lab, 6), []
+    mirror = Mirror(Studio(proxy.url, lab.studio.token), project.id)
+    proxy.fault = lambda _, path, __: listings.append(path) if "include=" in path else None
+    for task in project.truth:
+        totals = project.read()
+        project.label(task)
+        mirror.refresh(totals, parse_form(totals["label_config"]))
+    assert ["updated_at" in path for path in listings] == [False] + [True] * 5
+
+
 def test_soak(lab, backend, annotators, tmp_path):
     """Three annotators and 300 labels, with kills and lost events, end as a clean start does."""
     project = Project(lab, 340).connect(backend, budget=300, image_size=128)

@@ -64,7 +64,7 @@ class Mirror:
     def refresh(self, project: Json, form: Form) -> None:
         """Read the tasks that changed since the last call, or all of them after `invalidate`."""
         started = self._studio.clock
-        # The totals were read a moment before the tasks, so one disagreement proves nothing.
+        # An annotation is counted just before its task is stamped, so one disagreement can pass.
         since = self._since if form.field == self._field and self._disagreements < 2 else None
         where = []
         if since:
@@ -92,7 +92,7 @@ class Mirror:
         self.tasks = known | read if since else read
         self._since, self._field = started, form.field
         before = self._disagreements if since else 0
-        self._disagreements = 0 if self._agrees_with(project) else before + 1
+        self._disagreements = before + 1 if self._disagrees_with(project) else 0
 
     @contextmanager
     def importing(self, ids: Collection[int]) -> Iterator[None]:
@@ -109,18 +109,15 @@ class Mirror:
                 task.rows = [Row.read(prediction) for prediction in item["predictions"]]
         self._since = since
 
-    def _agrees_with(self, project: Json) -> bool:
-        """Deleting tasks and importing or bulk-deleting predictions leave no trace but these."""
+    def _disagrees_with(self, project: Json) -> bool:
+        """Deleting tasks and importing or bulk-deleting predictions show only in the totals."""
         tasks = self.tasks.values()
-        return (
-            len(tasks),
-            sum(len(task.annotations) for task in tasks),
-            sum(len(task.rows) for task in tasks),
-        ) == (
-            project["task_number"],
-            project["total_annotations_number"] + project["skipped_annotations_number"],
-            project["total_predictions_number"],
-        )
+        own = len(tasks), sum(len(t.annotations) for t in tasks), sum(len(t.rows) for t in tasks)
+        if own == _totals(project):
+            return False
+        # Totals that moved while the tasks were read prove nothing, and a full read is costly.
+        now = self._studio.call("GET", f"/api/projects/{self._project_id}")
+        return _totals(now) == _totals(project)
 
     def _with_annotations(self, ids: list[int]) -> Iterable[Json]:
         # Not the export route: each call leaves two files of task data on Label Studio's disk.
@@ -131,6 +128,11 @@ class Mirror:
             # A server may cap the page size below what was asked for.
             last = page[-1]["id"] if page else ids[:IDS_PER_REQUEST][-1]
             ids = [task for task in ids if task > last]
+
+
+def _totals(project: Json) -> tuple[int, int, int]:
+    annotations = project["total_annotations_number"] + project["skipped_annotations_number"]
+    return project["task_number"], annotations, project["total_predictions_number"]
 
 
 def _task(item: Json, form: Form) -> Task:
