@@ -41,7 +41,7 @@ def running_studio(
     data_dir: Path, port: int, overrides: Mapping[str, str] | None = None
 ) -> Iterator[tuple[Studio, subprocess.Popen[bytes]]]:
     if not importlib.util.find_spec("label_studio"):
-        raise StartError('Label Studio is not installed. Run: pip install ".[studio]"')
+        raise StartError('Label Studio is not installed. Run: pip install "label-studio~=1.23.2"')
     check_port(port, "--studio-port")  # It would move to the next port without a word.
     secrets, home = Secrets.of(data_dir), data_dir.resolve() / "label-studio"
     secrets.studio_url = f"http://{HOST}:{port}"
