@@ -139,7 +139,9 @@ def test_a_slip_is_the_first_second_look():
     learner.teach({row: TRUTH[row] for row in range(40)})
     slip = TRUTH.index("class 0")
     learner.teach({slip: "class 1"})
-    assert second_looks(learner)[0] == (slip, "class 1", "class 0")
+    assert second_looks(learner)[0] == (slip, "class 1", "class 0", True)
+    learner.teach({slip: "the only one of its class"})
+    assert not any(look.is_disputed for look in second_looks(learner) if look.row == slip)
 
 
 def test_near_duplicates_are_grouped():

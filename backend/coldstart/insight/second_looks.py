@@ -12,13 +12,16 @@ class Look(NamedTuple):
     row: int
     label: Label
     guess: Label
+    is_disputed: bool
+    """The other labels know its class, and point to another."""
 
 
 def second_looks(learner: Learner) -> list[Look]:
     """Every label, the one that the other labels support least first."""
     lesson = learner.lesson
     held_out = lesson.calibration.held_out
+    disputed = ~held_out.is_right & ~np.isnan(held_out.support)
     return [
-        Look(int(lesson.rows[at]), lesson.labels[at], held_out.guesses[at])
+        Look(int(lesson.rows[at]), lesson.labels[at], held_out.guesses[at], bool(disputed[at]))
         for at in np.argsort(held_out.support, kind="stable")
     ]

@@ -134,6 +134,6 @@ def _analyse(sync: ProjectSync, model: Model, learner: Learner) -> Json:
             _card(sync, model.ids[look.row])
             | {"label": as_text(look.label), "guess": as_text(look.guess)}
             for look in second_looks(learner)
-            if look.guess != look.label
+            if look.is_disputed
         ][:LIST_LENGTH]
     return found
