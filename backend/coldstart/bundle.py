@@ -20,7 +20,8 @@ from coldstart.errors import EncoderError
 from coldstart.files import replacing
 from coldstart.geometry import scaling as rules
 from coldstart.geometry.scaling import Scaling
-from coldstart.heads.head import Head, Label
+from coldstart.heads.head import Head
+from coldstart.heads.labels import Label
 from coldstart.options import Recipe
 from coldstart.progress import Progress, quiet
 

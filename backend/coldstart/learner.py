@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 from coldstart.arrays import Floats, Rows
 from coldstart.errors import InputError
 from coldstart.geometry.space import Space
-from coldstart.heads.head import Label
-from coldstart.lesson import Lesson
+from coldstart.heads.fit import Fit
+from coldstart.heads.labels import Label, as_label
 from coldstart.options import Options
 from coldstart.selection import STRATEGIES, fps
 from coldstart.selection.coverage import Coverage
 from coldstart.selection.situation import Situation
-from coldstart.validation import as_label, as_matrix, check_count, check_finite
+from coldstart.validation import as_matrix, check_count, check_finite
 
 
 class Learner:
@@ -56,7 +56,7 @@ class Learner:
     @property
     def classes(self) -> list[str]:
         """The classes seen so far, in the order of `predict_proba`'s columns."""
-        return list(self.lesson.classes)
+        return list(self.fit.classes)
 
     def teach(self, labels: Mapping[int, str | Collection[str]]) -> None:
         """Add or correct labels. A list of names marks an image with several classes."""
@@ -86,7 +86,7 @@ class Learner:
 
     def least_confident(self, count: int, pending: Collection[int] = ()) -> list[int]:
         """Unlabelled rows in the order that a reviewer should check their predictions."""
-        rows, head = np.flatnonzero(self._situation(pending).free), self.lesson.head
+        rows, head = np.flatnonzero(self._situation(pending).free), self.fit.head
         confidence = head.confidence(head.probabilities(self.space.inputs(rows)))
         return [int(row) for row in rows[np.argsort(confidence, kind="stable")[:count]]]
 
@@ -94,7 +94,7 @@ class Learner:
         """(images, classes) calibrated probabilities, for the pool if no features are given."""
         if features is None:
             rows = np.arange(len(self.space.points))
-            return self.lesson.head.probabilities(self.space.inputs(rows))
+            return self.fit.head.probabilities(self.space.inputs(rows))
         matrix, width = as_matrix(features), self.space.features.shape[1]
         if matrix.shape[1] != width:
             raise InputError(
@@ -102,14 +102,14 @@ class Learner:
                 "Embed both with the same encoder."
             )
         check_finite(matrix)
-        return self.lesson.head.probabilities(self.space.scaling.inputs(matrix))
+        return self.fit.head.probabilities(self.space.scaling.inputs(matrix))
 
     def predict(self, features: ArrayLike | None = None) -> list[Label]:
-        return self.lesson.head.decide(self.predict_proba(features))
+        return self.fit.head.decide(self.predict_proba(features))
 
     def classify(self, rows: Collection[int]) -> tuple[list[Label], list[float]]:
         """The predicted label of some of the pool's rows, and the confidence in each."""
-        head = self.lesson.head
+        head = self.fit.head
         probabilities = head.probabilities(self.space.inputs(np.fromiter(rows, np.intp)))
         return head.decide(probabilities), head.confidence(probabilities).tolist()
 
@@ -124,7 +124,7 @@ class Learner:
 
     def _set_labels(self, labels: dict[int, Label]) -> None:
         self._labels = labels
-        self.lesson = Lesson(self.space, labels, self.options.head, self._views)
+        self.fit = Fit(self.space, labels, self.options.head, self._views)
 
     def _check_rows(self, rows: Iterable[object]) -> None:
         size = len(self.space.points)
@@ -136,12 +136,12 @@ class Learner:
 
     def _situation(self, pending: Collection[int]) -> Situation:
         self._check_rows(pending)
-        taken = np.union1d(self.lesson.rows, np.fromiter(pending, np.intp))
+        taken = np.union1d(self.fit.rows, np.fromiter(pending, np.intp))
         free = np.ones(len(self.space.points), bool)
         free[taken] = False
         return Situation(
             self.space,
-            self.lesson,
+            self.fit,
             self.options,
             self.budget,
             taken,

@@ -9,6 +9,18 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from coldstart.errors import SettingError
 
+STRATEGY_NAMES = (
+    "adaptive-fps",
+    "fps",
+    "random",
+    "closest",
+    "furthest",
+    "closest-furthest",
+    "cold-paws",
+    "typiclust",
+    "uncertainty-herding",
+    "pt4al",
+)
 PRETEXT_TASKS = ("rotation", "jigsaw", "colourisation")
 PAPER = {"encoder": "resnet34", "strategy": "fps", "rotation": "quarter", "crop": 0.08, "blur": 0.5}
 
@@ -107,11 +119,9 @@ class Options(Recipe):
     @field_validator("strategy")
     @classmethod
     def _known_strategy(cls, name: str) -> str:
-        from coldstart.selection import STRATEGIES
-
         name = re.sub(r"[\s_/]+", "-", name)
-        if name not in STRATEGIES:
-            raise ValueError(f"should be one of {', '.join(STRATEGIES)}")
+        if name not in STRATEGY_NAMES:
+            raise ValueError(f"should be one of {', '.join(STRATEGY_NAMES)}")
         return name
 
     @field_validator("pretext")

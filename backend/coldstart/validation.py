@@ -1,6 +1,5 @@
 """Checks on the arrays and numbers that callers pass in."""
 
-from collections.abc import Collection
 from numbers import Integral
 
 import numpy as np
@@ -8,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from coldstart.arrays import Floats
 from coldstart.errors import InputError
-from coldstart.heads.head import Label
 
 
 def as_matrix(array: ArrayLike) -> Floats:
@@ -30,13 +28,3 @@ def check_finite(values: Floats) -> None:
 def check_count(count: int) -> None:
     if not isinstance(count, Integral) or count < 0:
         raise InputError(f"The number of picks must be a whole number from 0 up, not {count!r}.")
-
-
-def as_label(label: object) -> Label:
-    """Whole numbers name classes as well as text does, and come back as they were given."""
-    if isinstance(label, str | Integral) and label != "":
-        plain: Label = np.asarray(label).item()
-        return plain
-    if isinstance(label, Collection) and len(label) and all(isinstance(n, str) for n in label):
-        return tuple(sorted({str(name) for name in label}))
-    raise InputError(f"A label is a class name, or a list of class names, not {label!r}.")

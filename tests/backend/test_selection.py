@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from coldstart import Learner, furthest_points, select
 from coldstart.errors import InputError
+from coldstart.options import STRATEGY_NAMES
 from coldstart.selection import STRATEGIES
 from coldstart.selection.pt4al import rank_sum
 from pictures import blobs
@@ -138,3 +139,7 @@ def test_pt4al_takes_one_batch_a_cycle(rule, order, first, second):
         assert learner.predict(FEATURES[picks[:4]]) == ["class 1", "class 0"] * 2
     else:
         assert picks == sorted(second, key=sureness.__getitem__)[:5]
+
+
+def test_the_settings_know_every_strategy():
+    assert tuple(STRATEGIES) == STRATEGY_NAMES

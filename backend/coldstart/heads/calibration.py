@@ -12,7 +12,8 @@ import numpy as np
 
 from coldstart.arrays import Floats, Mask, blocks
 from coldstart.geometry.distances import squared_distances
-from coldstart.heads.head import Head, Label, activate, as_text, names_of
+from coldstart.heads.head import Head, activate
+from coldstart.heads.labels import Label, as_text, names_of
 
 FOLDS = 5
 SCALES = np.exp(np.linspace(-3, 3, 61, dtype=np.float32))

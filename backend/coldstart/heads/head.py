@@ -6,20 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from coldstart.arrays import Floats, Mask, blocks
-
-Label = str | tuple[str, ...]
-"""A class name, or all the classes that an image belongs to."""
+from coldstart.heads.labels import Label, names_of
 
 BIAS_INPUT = 3
 """The constant input that carries the bias, large enough for the bias to be learnt in time."""
-
-
-def names_of(label: Label) -> tuple[str, ...]:
-    return label if isinstance(label, tuple) else (label,)
-
-
-def as_text(label: Label) -> str:
-    return " | ".join(map(str, names_of(label)))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from coldstart.arrays import Floats, Mask
-from coldstart.heads.head import BIAS_INPUT, Head, Label, activate, encode
+from coldstart.heads.head import BIAS_INPUT, Head, activate, encode
+from coldstart.heads.labels import Label
 
 RATES = {"fast": 0.1, "medium": 0.01, "slow": 0.001}
 STEPS = 100

@@ -24,21 +24,21 @@ class Estimate:
 
 def estimate(learner: Learner) -> Estimate:
     """The mean calibrated confidence over the pool. The interval is the calibration's own."""
-    lesson = learner.lesson
-    means = lesson.soup.confidence_by_scale(lesson.pool_sample, SCALES).mean(axis=1)
+    fit = learner.fit
+    means = fit.soup.confidence_by_scale(fit.pool_sample, SCALES).mean(axis=1)
     accuracy, chances = (
-        np.interp(lesson.calibration.scale, SCALES, means),
-        lesson.calibration.posterior,
+        np.interp(fit.calibration.scale, SCALES, means),
+        fit.calibration.posterior,
     )
     margin = Z_90 * np.sqrt(chances @ (means - accuracy) ** 2 + MODEL_ERROR**2)
     low, high = np.clip([accuracy - margin, accuracy + margin], 0, 1).tolist()
-    return Estimate(len(lesson.rows), float(accuracy), low, high)
+    return Estimate(len(fit.rows), float(accuracy), low, high)
 
 
 def audit_estimate(learner: Learner, sample: Collection[int]) -> Estimate | None:
     """From the labelled rows of a random `sample`, each predicted by a head that never saw it."""
-    lesson = learner.lesson
-    right = lesson.calibration.held_out.is_right[np.isin(lesson.rows, list(sample))]
+    fit = learner.fit
+    right = fit.calibration.held_out.is_right[np.isin(fit.rows, list(sample))]
     if not (n := len(right)):
         return None
     share, pull = float(right.mean()), Z_90**2 / n  # Wilson's interval.

@@ -42,7 +42,7 @@ def outlook(learner: Learner) -> Outlook | None:
         sizes, errors = np.log([(one.labels, max(1 - one.accuracy, 0.005)) for one in curve]).T
         power = (power + float(np.clip(-np.polyfit(sizes, errors, 1)[0], 0, 1))) / 2
     gain = (1 - now.accuracy) * (1 - (now.labels / (now.labels + MORE)) ** power)
-    singletons = float((learner.lesson.soup.counts == 1).sum())
+    singletons = float((learner.fit.soup.counts == 1).sum())
     return Outlook(curve, gain, _advice(now, gain, singletons / now.labels))
 
 

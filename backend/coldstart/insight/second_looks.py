@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldstart.heads.head import Label
+from coldstart.heads.labels import Label
 from coldstart.learner import Learner
 
 
@@ -18,10 +18,10 @@ class Look(NamedTuple):
 
 def second_looks(learner: Learner) -> list[Look]:
     """Every label, the one that the other labels support least first."""
-    lesson = learner.lesson
-    held_out = lesson.calibration.held_out
+    fit = learner.fit
+    held_out = fit.calibration.held_out
     disputed = ~held_out.is_right & ~np.isnan(held_out.support)
     return [
-        Look(int(lesson.rows[at]), lesson.labels[at], held_out.guesses[at], bool(disputed[at]))
+        Look(int(fit.rows[at]), fit.labels[at], held_out.guesses[at], bool(disputed[at]))
         for at in np.argsort(held_out.support, kind="stable")
     ]

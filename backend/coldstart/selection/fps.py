@@ -22,7 +22,7 @@ def adaptive(situation: Situation, count: int) -> Rows:
     """
     rows, inputs, _, weights = situation.space.candidates
     if situation.has_head:
-        head = situation.lesson.soup
+        head = situation.fit.soup
         probabilities = head.probabilities(inputs)
         interest = np.sqrt(head.doubt(probabilities)) * head.rarity(probabilities)
         weights = weights * (interest / (interest.mean() + 1e-9) + CURIOSITY)

@@ -13,7 +13,7 @@ MOST_POINTS = 4000
 
 
 def pick(situation: Situation, count: int) -> Rows:
-    space, head = situation.space, situation.lesson.head if situation.has_head else None
+    space, head = situation.space, situation.fit.head if situation.has_head else None
     rows = space.sample(MOST_POINTS)
     points = space.points[rows]
     radius = _squared_radius(space.points[situation.labelled[:MOST_POINTS]], points)

@@ -11,7 +11,7 @@ MOST_SCORED = 5000
 
 
 def pick(situation: Situation, count: int) -> Rows:
-    options, head = situation.options, situation.lesson.soup if situation.has_head else None
+    options, head = situation.options, situation.fit.soup if situation.has_head else None
     if situation.losses is None:
         raise InputError(
             "pt4al needs each image's pretext loss. Embed with strategy='pt4al', "

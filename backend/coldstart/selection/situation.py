@@ -2,24 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from coldstart.arrays import Floats, Mask, Rows
+from coldstart.geometry.space import Space
+from coldstart.heads.fit import Fit
+from coldstart.options import Options
 from coldstart.selection.coverage import Coverage
-
-if TYPE_CHECKING:
-    from coldstart.geometry.space import Space
-    from coldstart.lesson import Lesson
-    from coldstart.options import Options
 
 
 @dataclass(frozen=True)
 class Situation:
-    space: "Space"
-    lesson: "Lesson"
-    options: "Options"
+    space: Space
+    fit: Fit
+    options: Options
     budget: int
     taken: Rows
     """Labelled rows, and rows that are out with an annotator or were skipped."""
@@ -30,12 +27,12 @@ class Situation:
 
     @property
     def labelled(self) -> Rows:
-        return self.lesson.rows
+        return self.fit.rows
 
     @property
     def has_head(self) -> bool:
         """A head tells nothing until two classes have been seen."""
-        return len(self.lesson.classes) > 1
+        return len(self.fit.classes) > 1
 
     def coverage(self, rows: Rows | None) -> Coverage:
         """Of the whole pool, or of the one sample of it that the strategy uses."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from coldstart.heads.head import as_text
+from coldstart.heads.labels import as_text
 from coldstart.spreadsheet import as_csv, write_text
 from coldstart_ls.admin.connection import read_project
 from coldstart_ls.context import Context
@@ -67,7 +67,7 @@ def export_project(context: Context, project_id: int, out: Path, onnx: bool) -> 
 
     adapted = {"encoder": str(tables.encoder_file)} if tables.active is tables.adapted else {}
     encoder = load_encoder(settings.model_copy(update=adapted))
-    heads = {question.name: one.lesson.head for question, one in model.learners.items()}
+    heads = {question.name: one.fit.head for question, one in model.learners.items()}
     bundle = Bundle(encoder, model.leader.space.scaling, heads)
     bundle.save(file := stem.with_suffix(".safetensors"))
     yield file

@@ -114,7 +114,7 @@ def predict(
     check_out(out, ".csv")
     paths = find_images(folder)
     from coldstart.bundle import Bundle
-    from coldstart.heads.head import as_text
+    from coldstart.heads.labels import as_text
 
     with Display() as display:
         rows = [

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from coldstart.heads.head import as_text, names_of
+from coldstart.heads.labels import as_text, names_of
 from coldstart.insight.accuracy import audit_estimate
 from coldstart.insight.classes import chance_of_new_class
 from coldstart.insight.neighbours import near_duplicates, nearest_rows

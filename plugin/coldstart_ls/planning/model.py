@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coldstart.files import digest
-from coldstart.heads.head import Label
+from coldstart.heads.labels import Label
 from coldstart.learner import Learner
 from coldstart.options import Options, fields_of
 from coldstart_ls.client import Json

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostr
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from coldstart.heads.head import Label
+from coldstart.heads.labels import Label
 from coldstart_ls.client import Json
 from coldstart_ls.errors import LabelConfigError
 

@@ -1,4 +1,4 @@
-"""What follows from one set of labels. Each part is worked out when it is first needed."""
+"""The heads fitted to one set of labels. Each is worked out when it is first needed."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -9,13 +9,14 @@ from coldstart.arrays import Floats, Mask, Rows
 from coldstart.errors import NotTrainedError
 from coldstart.geometry.space import Space
 from coldstart.heads.calibration import Calibration, calibrate, hold_out
-from coldstart.heads.head import Head, Label, names_of
+from coldstart.heads.head import Head
+from coldstart.heads.labels import Label, names_of
 from coldstart.heads.soup import fit_heads
 
 POOL_SAMPLE = 4000
 
 
-class Lesson:
+class Fit:
     def __init__(
         self, space: Space, labels: Mapping[int, Label], member: str, views: Floats | None
     ) -> None:
