@@ -20,6 +20,7 @@ from coldstart.errors import EncoderError
 from coldstart.files import replacing
 from coldstart.geometry import scaling as rules
 from coldstart.geometry.scaling import Scaling
+from coldstart.heads.conditions import Condition, applicable
 from coldstart.heads.head import Head
 from coldstart.heads.labels import Label
 from coldstart.options import Recipe
@@ -36,6 +37,8 @@ class Bundle:
     scaling: Scaling
     heads: Mapping[str, Head]
     """By the name of the question that each answers."""
+    conditions: Mapping[str, Sequence[Condition]]
+    """When each question is asked."""
 
     def label(
         self, folder: Path, paths: Sequence[str], progress: Progress = quiet
@@ -49,10 +52,16 @@ class Bundle:
             log.warning("Left out %s: %s.", paths[index], reason)
         readable = [path for index, path in enumerate(paths) if index not in failures]
         inputs = self.scaling.inputs(features)
+        chances = {question: head.probabilities(inputs) for question, head in self.heads.items()}
+        labels = {question: head.decide(chances[question]) for question, head in self.heads.items()}
+        asked = [
+            applicable({question: own[row] for question, own in labels.items()}, self.conditions)
+            for row in range(len(readable))
+        ]
         for question, head in self.heads.items():
-            chances = head.probabilities(inputs)
-            answers = zip(readable, head.decide(chances), head.confidence(chances), strict=True)
-            yield from ((path, question, label, float(sure)) for path, label, sure in answers)
+            for row, confidence in enumerate(head.confidence(chances[question]).tolist()):
+                if question in asked[row]:
+                    yield readable[row], question, labels[question][row], confidence
 
     def save(self, path: Path) -> None:
         arrays = {f"scaling.{name}": getattr(self.scaling, name) for name in SCALING_ARRAYS}
@@ -79,8 +88,15 @@ class Bundle:
             )
             for at, one in enumerate(described)
         }
+        conditions = {
+            one["question"]: [
+                Condition(tuple(map(tuple, when["any_of"])), when["is_negated"])
+                for when in one.get("conditions", ())
+            ]
+            for one in described
+        }
         scaling = Scaling(*(arrays.get(f"scaling.{name}") for name in SCALING_ARRAYS))
-        return cls(load_encoder(Recipe(encoder=str(path.resolve()))), scaling, heads)
+        return cls(load_encoder(Recipe(encoder=str(path.resolve()))), scaling, heads, conditions)
 
     def save_onnx(self, path: Path) -> None:
         """From (n, 3, size, size) RGB images in 0..1 to one array of probabilities a question."""
@@ -97,7 +113,8 @@ class Bundle:
     def _described_heads(self) -> list[dict[str, object]]:
         fields = ("classes", "gives_sets", "is_multi_label")
         return [
-            {"question": question} | {name: getattr(head, name) for name in fields}
+            {"question": question, "conditions": [c._asdict() for c in self.conditions[question]]}
+            | {name: getattr(head, name) for name in fields}
             for question, head in self.heads.items()
         ]
 

@@ -5,6 +5,9 @@ from coldstart import Learner, select
 from coldstart.errors import InputError, NotTrainedError
 from coldstart.evaluation.metrics import calibration_error
 from coldstart.geometry.scaling import _top
+from coldstart.heads.conditions import Condition, applicable
+from coldstart.heads.head import Head
+from coldstart.heads.labels import NONE
 from coldstart.heads.soup import RATES, fit_heads
 from coldstart.insight.accuracy import audit_estimate, estimate
 from coldstart.insight.neighbours import near_duplicates
@@ -85,6 +88,28 @@ def test_several_classes_on_one_image():
         np.mean([guess == label for guess, label in zip(learner.predict(), sets, strict=True)])
         > 0.9
     )
+
+
+def test_none_of_these_is_never_given_with_a_class():
+    empty = np.zeros(3)
+    head = Head((NONE, "a", "b"), np.eye(3), empty, empty, gives_sets=True, is_multi_label=True)
+    chances = np.array([[0.9, 0.6, 0.1], [0.6, 0.9, 0.7], [0.3, 0.1, 0.2]])
+    assert head.decide(chances) == [(NONE,), ("a", "b"), (NONE,)]
+
+
+@pytest.mark.parametrize(
+    ("finding", "asked"),
+    [("abnormal", ["grade", "finding", "kind"]), ("normal", ["finding", "quality"])],
+)
+def test_a_question_applies_only_where_its_chain_of_conditions_holds(finding, asked):
+    conditions = {
+        "grade": [Condition((("kind", "blast"),))],
+        "finding": [],
+        "kind": [Condition((("finding", "abnormal"),))],
+        "quality": [Condition((("kind", "blast"),), is_negated=True)],
+    }
+    answers = {"grade": "2", "finding": finding, "kind": ("blast", "other"), "quality": "good"}
+    assert applicable(answers, conditions) == asked
 
 
 def test_junk_does_not_eat_the_budget_and_a_rare_class_is_found():

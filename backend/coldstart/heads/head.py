@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from coldstart.arrays import Floats, Mask, blocks
-from coldstart.heads.labels import Label, names_of
+from coldstart.heads.labels import NONE, Label, names_of
 
 BIAS_INPUT = 3
 """The constant input that carries the bias, large enough for the bias to be learnt in time."""
@@ -37,7 +37,7 @@ class Head:
         if self.is_multi_label:
             return [
                 tuple(self.classes[c] for c in np.flatnonzero(row))
-                for row in _chosen(probabilities)
+                for row in self._chosen(probabilities)
             ]
         names = [self.classes[index] for index in probabilities.argmax(axis=1)]
         return [(name,) if self.gives_sets else name for name in names]
@@ -47,7 +47,7 @@ class Head:
         if not self.is_multi_label:
             return np.asarray(probabilities.max(axis=-1))
         return np.asarray(
-            np.where(_chosen(probabilities), probabilities, 1 - probabilities).prod(axis=-1)
+            np.where(self._chosen(probabilities), probabilities, 1 - probabilities).prod(axis=-1)
         )
 
     def confidence_by_scale(self, inputs: Floats, scales: Floats) -> Floats:
@@ -76,11 +76,12 @@ class Head:
         """High for images that probably belong to a class with few labels."""
         return np.asarray(probabilities @ self.counts**-0.5 / (probabilities.sum(axis=1) + 1e-9))
 
-
-def _chosen(probabilities: Floats) -> Mask:
-    """The classes of a multi-label answer. Every label has a class, so the likeliest is in."""
-    is_likeliest = probabilities == probabilities.max(axis=-1, keepdims=True)
-    return np.asarray((probabilities > 0.5) | is_likeliest)
+    def _chosen(self, probabilities: Floats) -> Mask:
+        """The classes of a multi-label answer. Every label has a class, so the likeliest is in."""
+        is_likeliest = probabilities == probabilities.max(axis=-1, keepdims=True)
+        is_none = np.array([name == NONE for name in self.classes])
+        has_none = (is_likeliest & is_none).any(axis=-1, keepdims=True)
+        return np.where(has_none, is_none, ((probabilities > 0.5) | is_likeliest) & ~is_none)
 
 
 def activate(logits: Floats, is_multi_label: bool, axis: int) -> Floats:

@@ -10,6 +10,9 @@ from coldstart.errors import InputError
 Label = str | tuple[str, ...]
 """A class name, or all the classes that an image belongs to."""
 
+NONE = "(none)"
+"""The class of an image that has none of the others. It is never given together with one."""
+
 
 def names_of(label: Label) -> tuple[str, ...]:
     return label if isinstance(label, tuple) else (label,)

@@ -68,7 +68,7 @@ def export_project(context: Context, project_id: int, out: Path, onnx: bool) -> 
     adapted = {"encoder": str(tables.encoder_file)} if tables.active is tables.adapted else {}
     encoder = load_encoder(settings.model_copy(update=adapted))
     heads = {question.name: one.fit.head for question, one in model.learners.items()}
-    bundle = Bundle(encoder, model.leader.space.scaling, heads)
+    bundle = Bundle(encoder, model.leader.space.scaling, heads, dict.fromkeys(heads, ()))
     bundle.save(file := stem.with_suffix(".safetensors"))
     yield file
     if onnx:
