@@ -10,15 +10,22 @@ from pathlib import Path
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch file, readable only by its owner, that becomes `path` on success."""
+def replacing(path: Path, sync: bool = True) -> Iterator[Path]:
+    """Yield a scratch file, readable only by its owner, that becomes `path` on success.
+
+    Without `sync`, a power cut may leave the file empty. That suits one that can be made again.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
     os.close(handle)
     scratch = Path(name)
     try:
         yield scratch
+        if sync:
+            _flush(scratch, os.O_RDWR)
         scratch.replace(path)
+        if sync and os.name == "posix":  # Windows cannot open a folder.
+            _flush(path.parent, os.O_RDONLY)
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -33,3 +40,11 @@ def private_folder(path: Path) -> Path:
     path.mkdir(parents=True, exist_ok=True)
     path.chmod(0o700)
     return path
+
+
+def _flush(path: Path, mode: int) -> None:
+    handle = os.open(path, mode)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)

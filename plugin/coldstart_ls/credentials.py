@@ -7,12 +7,14 @@ from pydantic import Field
 
 from coldstart.files import private_folder
 from coldstart_ls.context import Context
-from coldstart_ls.store import Record
+from coldstart_ls.errors import StoreError
+from coldstart_ls.records import Record
 
 
 class Secrets(Record):
     """Generated once for a data folder."""
 
+    without_backup = "see 'A lost login' in docs/admin.md"
     password: str = Field(default_factory=lambda: secrets.token_hex(10), repr=False)
     studio_url: str = ""
     """With the token, the Label Studio that `coldstart up` last ran."""
@@ -24,8 +26,14 @@ class Secrets(Record):
 
     @classmethod
     def of(cls, data_dir: Path) -> "Secrets":
-        kept = cls.load(cls.file(private_folder(data_dir)))
-        kept.save(cls.file(data_dir))
+        file = cls.file(private_folder(data_dir))
+        if not file.exists() and any(data_dir.glob("label-studio/*.sqlite3")):
+            raise StoreError(
+                f"{file} is missing, and Label Studio's login with it. Restore it from a backup. "
+                f"Without one, {cls.without_backup}."
+            )
+        kept = cls.load(file)
+        kept.save(file)
         return kept
 
 

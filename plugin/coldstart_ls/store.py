@@ -3,39 +3,23 @@
 import shutil
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from filelock import BaseFileLock, FileLock
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from coldstart.files import private_folder, replacing
+from coldstart.files import private_folder
 from coldstart_ls.client import Json
-from coldstart_ls.errors import StoreError
-
-
-class Record(BaseModel):
-    """A small JSON file. One that is missing or damaged reads as new."""
-
-    format: int = 1
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        try:
-            found = Record.model_validate_json(text := path.read_bytes()).format
-            if found > cls.model_fields["format"].default:
-                raise StoreError(f"{path} is from a newer release. Upgrade the backend.")
-            return cls.model_validate_json(text)
-        except (FileNotFoundError, ValidationError):
-            return cls()
-
-    def save(self, path: Path) -> None:
-        if self != self.load(path) or not path.exists():
-            with replacing(path) as scratch:
-                scratch.write_text(self.model_dump_json(), encoding="utf-8")
+from coldstart_ls.records import Record
 
 
 class State(Record):
     """All that Label Studio cannot tell us again: what we changed there, and who holds what."""
+
+    without_backup = (
+        "delete it. No label is lost, but an audit's labels then count against the budget, and "
+        "`disconnect` cannot restore the project's own task order"
+    )
 
     model_id: int | None = None
     model_url: str = ""

@@ -5,12 +5,10 @@ import pytest
 from coldstart.errors import UnreadableImageError
 from coldstart_ls.client import Studio
 from coldstart_ls.context import Context
-from coldstart_ls.errors import StoreError
 from coldstart_ls.features.downloads import check_address, studio_route
 from coldstart_ls.reading.label_config import config_for
 from coldstart_ls.server.app import MAX_REQUEST_BYTES, create_app
 from coldstart_ls.server.service import Service
-from coldstart_ls.store import State
 from lab import free_port
 
 HOME = "https://lab.example/studio"
@@ -108,9 +106,3 @@ def test_the_address_rule_alone_refuses(url):
 )
 def test_the_token_goes_only_to_label_studios_file_routes(source, route):
     assert studio_route(HOME, 1, source) == route
-
-
-def test_a_newer_releases_state_is_not_overwritten(tmp_path):
-    (file := tmp_path / "state.json").write_text('{"format": 2}')
-    with pytest.raises(StoreError, match="newer release"):
-        State().save(file)

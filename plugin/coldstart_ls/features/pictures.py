@@ -65,7 +65,7 @@ class Pictures:
                     self._studio.call("GET", "/health")  # Ends the job if it is not this file.
                 self._reporter.failed(item.key, error)
                 return False
-            with replacing(self.path(item.key)) as scratch:
+            with replacing(self.path(item.key), sync=False) as scratch:
                 Image.fromarray(pixels).save(scratch, "PNG", compress_level=1)
         self._reporter.succeeded(item.key)
         return True

@@ -16,7 +16,7 @@ from coldstart_ls.errors import NotFoundError, RefusedError
 from coldstart_ls.launcher.files import expose, printable
 from coldstart_ls.launcher.studio import files_root
 from coldstart_ls.reading.label_config import config_for, parse_form
-from coldstart_ls.store import Record
+from coldstart_ls.records import Record
 
 IMPORT_BATCH = 5000
 NEEDS_LABELS = "A new project needs its classes, such as --labels healthy,diseased."
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 class Folders(Record):
     """Project ids, by a digest of the folder's path."""
 
+    without_backup = "delete it. The projects stay in Label Studio, but `up` then makes new ones"
     projects: dict[str, int] = Field(default_factory=dict)
 
 

@@ -1,0 +1,42 @@
+"""The small JSON files of the data folder."""
+
+from pathlib import Path
+from typing import ClassVar, Self
+
+from pydantic import BaseModel, ValidationError
+
+from coldstart.files import replacing
+from coldstart_ls.errors import StoreError
+
+
+class _Header(BaseModel):
+    format: int
+
+
+class Record(BaseModel):
+    """A missing file reads as a new record."""
+
+    format: int = 1
+    without_backup: ClassVar[str] = ""
+    """What to do about a damaged file. A cache has no such advice, and is made again."""
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            found = _Header.model_validate_json(text := path.read_bytes()).format
+            if found > cls.model_fields["format"].default:
+                raise StoreError(f"{path} is from a newer release. Upgrade the backend.")
+            return cls.model_validate_json(text)
+        except FileNotFoundError:
+            return cls()
+        except ValidationError:
+            if not cls.without_backup:
+                return cls()
+            raise StoreError(
+                f"{path} is damaged. Restore it from a backup. Without one, {cls.without_backup}."
+            ) from None
+
+    def save(self, path: Path) -> None:
+        if self != self.load(path) or not path.exists():
+            with replacing(path) as scratch:
+                scratch.write_text(self.model_dump_json(), encoding="utf-8")
