@@ -74,7 +74,7 @@ def backend_gigabytes(pid: int) -> float:
     ]
     pages = 0
     for process in (Path(f"/proc/{one}") for one in (pid, *children)):
-        if b"label_studio.server" not in (process / "cmdline").read_bytes():
+        if b"launcher.child" not in (process / "cmdline").read_bytes():
             pages += int((process / "statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") / 2**30
 

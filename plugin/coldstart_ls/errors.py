@@ -1,6 +1,7 @@
 """What can go wrong between the backend and Label Studio."""
 
 import errno
+import re
 
 from coldstart.errors import ColdStartError
 
@@ -49,4 +50,11 @@ def describe(error: Exception) -> str:
         return "The disk is full. Free some space; the work resumes by itself."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}. Check the path and its permissions."
-    return f"Unexpected {type(error).__name__}: {error}"
+    return without_secrets(f"Unexpected {type(error).__name__}: {error}")
+
+
+def without_secrets(text: str) -> str:
+    """A web address can be a credential, by its user name or by the signature in its query."""
+    text = re.sub(r"(?i)(https?://)[^/\s]*@", r"\1", text)
+    # The query of Label Studio's local files is only the file's name.
+    return re.sub(r"(?i)(https?://[^?\s]*)(?<!/local-files/)\?\S*[^\s:,.]", r"\1?...", text)

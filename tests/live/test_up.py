@@ -68,7 +68,7 @@ def test_a_folder_becomes_a_project_and_a_second_run_resumes_it(lab, tmp_path):
         log,
     ):
         project = int(re.search(r"/projects/(\d+)/data", log.read_text())[1])
-        assert Secrets.of(tmp_path / "data").password in log.read_text()
+        assert Secrets.of(tmp_path / "data").password not in log.read_text()
         eventually(lambda: ranked(studio, project) == 11)
         tasks = {task["data"]["file"]: task["data"]["image"] for task in studio.tasks(project)}
         assert studio.open("GET", tasks["deep.tif"]).content.startswith(b"\x89PNG")

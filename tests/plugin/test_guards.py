@@ -1,8 +1,11 @@
 """Who gets an answer from the backend, and where it sends requests and its token."""
 
+import logging
+
 import pytest
 
 from coldstart.errors import UnreadableImageError
+from coldstart_ls.cli.log import Lines
 from coldstart_ls.client import Studio
 from coldstart_ls.context import Context
 from coldstart_ls.features.downloads import check_address, studio_route
@@ -106,3 +109,17 @@ def test_the_address_rule_alone_refuses(url):
 )
 def test_the_token_goes_only_to_label_studios_file_routes(source, route):
     assert studio_route(HOME, 1, source) == route
+
+
+@pytest.mark.parametrize(
+    ("address", "logged"),
+    [
+        ("https://s3.example/a.png?X-Amz-Signature=abc&b=1", "https://s3.example/a.png?..."),
+        ("HTTP://user:p@ss@files.example/a.png", "HTTP://files.example/a.png"),
+        (f"{HOME}/data/local-files/?d=a.png", f"{HOME}/data/local-files/?d=a.png"),
+        ("what?.png", "what?.png"),
+    ],
+)
+def test_signed_addresses_stay_out_of_the_log(capsys, address, logged):
+    Lines().emit(logging.makeLogRecord({"msg": f"left out {address}: its server answered 403"}))
+    assert capsys.readouterr().err == f"left out {logged}: its server answered 403\n"

@@ -3,6 +3,8 @@
 import logging
 import sys
 
+from coldstart_ls.errors import without_secrets
+
 
 def plain(text: str) -> str:
     """File names and titles may hold characters that a terminal would obey."""
@@ -13,4 +15,4 @@ class Lines(logging.Handler):
     """Writes to whatever standard error is now, so that lines appear above a progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(plain(self.format(record)), file=sys.stderr, flush=True)
+        print(plain(without_secrets(self.format(record))), file=sys.stderr, flush=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -67,10 +68,13 @@ def up(
             project_id = project.ensure(studio, paths, display)
         with serving(context, HOST, port) as service:
             connect(context, project_id, url, given)
+            # Output that goes to a file may be read by others, or sent with a bug report.
+            login = Secrets.of(data_dir).password
+            login = login if sys.stdout.isatty() else f"in {Secrets.file(data_dir)}"
             print(
                 f"\n  Label Studio  {studio.url}/projects/{project_id}/data"
                 f"\n  Email         {EMAIL}"
-                f"\n  Password      {Secrets.of(data_dir).password}"
+                f"\n  Password      {login}"
                 f"\n  Dashboard     {url}/projects/{project_id}"
                 f"  ({'COLDSTART_PASSWORD' if password else 'same login'})"
                 "\n\n  Click Label All Tasks. Ctrl-C stops both servers.\n",

@@ -3,20 +3,15 @@
 import os
 import signal
 import sys
-import threading
 import traceback
 
 from coldstart.errors import ColdStartError
-from coldstart_ls.errors import describe
+from coldstart_ls.errors import describe, without_secrets
 from coldstart_ls.features.order import Order
 from coldstart_ls.features.pictures import Pictures
 from coldstart_ls.features.reporter import Reporter
+from coldstart_ls.lifeline import end_with_parent
 from coldstart_ls.store import ProjectStore
-
-
-def end_with_worker() -> None:
-    sys.stdin.buffer.read()
-    os._exit(1)
 
 
 def main() -> int:
@@ -24,7 +19,7 @@ def main() -> int:
     if hasattr(os, "nice"):
         os.nice(10)
     order = Order.model_validate_json(sys.stdin.buffer.readline())
-    threading.Thread(target=end_with_worker, daemon=True).start()
+    end_with_parent()
     store = ProjectStore(order.root)
     with store.lock("job"):
         reporter = Reporter(store.report_file, {item.key for item in order.items})
@@ -35,7 +30,7 @@ def main() -> int:
             Stages(order, store, pictures, reporter).run()
         except Exception as error:
             if not isinstance(error, ColdStartError | OSError):
-                traceback.print_exc()
+                print(without_secrets(traceback.format_exc()), file=sys.stderr)
             reporter.end(describe(error))
             return 1
         reporter.end()

@@ -72,7 +72,7 @@ def running_studio(
     environment = {k: v for k, v in os.environ.items() if not k.startswith("LABEL_STUDIO_")}
     environment |= {f"LABEL_STUDIO_{name}": value for name, value in settings.items()}
     environment["no_proxy"] = ",".join(filter(None, [os.getenv("no_proxy"), HOST]))
-    command = [sys.executable, "-c", "from label_studio.server import main; main()", "start"]
+    command = [sys.executable, "-P", "-m", "coldstart_ls.launcher.child", "start"]
     command += ["--no-browser", "--enable-legacy-api-token", "--data-dir", str(home)]
     command += ["--internal-host", HOST, "--port", str(port)]
     log = home / "server.log"
@@ -81,7 +81,7 @@ def running_studio(
             command,
             env=environment,
             cwd=home,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
         )
@@ -90,8 +90,8 @@ def running_studio(
         _wait_for(studio, process, log)
         yield studio, process
     finally:
-        process.terminate()
-        process.wait()
+        with process:
+            process.terminate()
 
 
 def _wait_for(studio: Studio, process: subprocess.Popen[bytes], log: Path) -> None:
