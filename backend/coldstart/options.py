@@ -124,9 +124,10 @@ class Options(Recipe):
             raise ValueError(f"should be one of {', '.join(STRATEGY_NAMES)}")
         return name
 
-    @field_validator("pretext")
+    @field_validator("pretext", mode="before")
     @classmethod
-    def _known_tasks(cls, text: str) -> str:
+    def _known_tasks(cls, given: object) -> str:
+        text = "+".join(map(str, given)).lower() if isinstance(given, list) else str(given)
         tasks = set(re.split(r"[\s+,]+", text.replace("colorization", "colourisation")))
         if not tasks <= set(PRETEXT_TASKS):
             raise ValueError(f"should be {', '.join(PRETEXT_TASKS)}, or several joined with +")

@@ -1,7 +1,9 @@
 """A project's settings, as the admin types them under Settings > Model > Extra params."""
 
+import contextlib
 import json
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +16,7 @@ from coldstart.options import Options
 
 MAX_CHARACTERS = 10_000
 EXAMPLE = '{"budget": 100}'
+STRAIGHT_QUOTES = str.maketrans("\u201c\u201d\u201e\u2018\u2019", '"""\'\'', "\ufeff")
 PAIR = re.compile(
     r"""[\s,;]* ["']?\s* (\w[\w -]*?) \s*["']? \s*[:=]\s*
         (?: "([^"]*)" | '([^']*)' | ((?:[^\s,;"'] | ,(?=\d))+ (?:\ %)?) ) [\s,;]*""",
@@ -60,27 +63,39 @@ def read_values(typed: object) -> dict[str, Any]:
         raise SettingError(f"the settings are over {MAX_CHARACTERS} characters; type {EXAMPLE}")
     if text == "[object Object]":
         raise SettingError(f"the form has lost the settings; type them again, such as {EXAMPLE}")
-    text = text.translate(str.maketrans("\u201c\u201d\u201e\u2018\u2019", '"""\'\'', "\ufeff"))
+    for spelling in (text, text := text.translate(STRAIGHT_QUOTES).strip()):
+        if spelling.startswith("{"):
+            # Decimals stay text, since 1.000 may mean a thousand.
+            with contextlib.suppress(json.JSONDecodeError, RecursionError):
+                return dict(json.loads(spelling, parse_float=str, object_pairs_hook=_each_once))
     if text.startswith("{") and text.endswith("}"):
         text = text[1:-1].strip()
     if re.fullmatch(r"""["']?[-\d][^:=]*""", text):
         return {"budget": text.strip("\"'")}
-    values: dict[str, Any] = {}
-    position = 0
-    while position < len(text):
-        pair = PAIR.match(text, position)
-        if not pair:
-            raise SettingError(f"cannot read '{text[position:][:40]}'; type JSON such as {EXAMPLE}")
-        value = None if pair[4] == "null" else pair[2] or pair[3] or pair[4] or ""
-        if values.setdefault(pair[1], value) != value:
-            raise SettingError(f"{pair[1]} is given twice with different values: keep one")
-        position = pair.end()
-    return values
+    return _each_once(_loose_pairs(text))
 
 
 def as_typed(values: dict[str, Any]) -> str:
     """Text for the form, which garbles settings that are stored as an object."""
     return json.dumps(values, ensure_ascii=False)
+
+
+def _loose_pairs(text: str) -> Iterator[tuple[str, str | None]]:
+    position = 0
+    while position < len(text):
+        pair = PAIR.match(text, position)
+        if not pair:
+            raise SettingError(f"cannot read '{text[position:][:40]}'; type JSON such as {EXAMPLE}")
+        yield pair[1], None if pair[4] == "null" else pair[2] or pair[3] or pair[4] or ""
+        position = pair.end()
+
+
+def _each_once(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, value in pairs:
+        if values.setdefault(name, value) != value:
+            raise SettingError(f"{name} is given twice with different values: keep one")
+    return values
 
 
 def _inside(folder: Path, name: str) -> Path | None:

@@ -52,6 +52,15 @@ def test_names_and_values_ignore_case_and_separators():
     assert (settings.colour, settings.flip, settings.budget_of(1)) == (0, False, 1000)
 
 
+def test_json_lists_and_escapes_are_read(tmp_path):
+    (tmp_path / "Müller\u2019s.safetensors").touch()
+    for encoder in ("M\\u00fcller\\u2019s", "Müller\u2019s"):
+        typed = f'{{"pretext": ["rotation", "Jigsaw"], "encoder": "{encoder}.safetensors"}}'
+        settings = parse_settings(typed, tmp_path)
+        assert settings.pretext == "jigsaw+rotation"
+        assert settings.encoder.endswith("Müller\u2019s.safetensors")
+
+
 def test_the_paper_preset_yields_to_what_is_typed():
     settings = parse_settings("preset: paper, crop: 0.5", None)
     assert (settings.encoder, settings.strategy, settings.crop) == ("resnet34", "fps", 0.5)
@@ -64,6 +73,10 @@ def test_the_paper_preset_yields_to_what_is_typed():
         ("-5", "budget.*-5"),
         ("2.5", "budget"),
         ("1.000", "budget"),
+        ('{"budget": 1.000}', "budget"),
+        ('{"budget": [5]}', "budget"),
+        ('{"budget": 5, "budget": 6}', "twice"),
+        ('{"budget": ' + "[" * 5000, "cannot read|budget"),
         ("120%", "budget"),
         ("budget: true", "budget"),
         ("{budget: 8", "cannot read"),
