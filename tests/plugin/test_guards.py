@@ -98,6 +98,9 @@ def test_the_address_rule_alone_refuses(url):
     ("source", "route"),
     [
         ("/data/upload/4/a.png", "/data/upload/4/a.png"),
+        ("upload/4/a #1.png", "/data/upload/4/a%20%231.png"),
+        ("upload/../../api/users", None),
+        ("s3://b/a.png", "/tasks/1/presign/?fileuri=czM6Ly9iL2EucG5n"),
         (f"{HOME}/data/upload/4/a.png", "/data/upload/4/a.png"),
         ("/studio/data/local-files/?d=a%20b.png", "/data/local-files/?d=a%20b.png"),
         ("https://public.example/data/local-files/?d=a.png", "/data/local-files/?d=a.png"),

@@ -5,7 +5,7 @@ import ipaddress
 import posixpath
 import socket
 import time
-from urllib.parse import unquote, urljoin, urlsplit
+from urllib.parse import quote, unquote, urljoin, urlsplit
 from urllib.request import urlopen
 
 import requests
@@ -58,10 +58,13 @@ def studio_route(studio_url: str, task: int, source: str) -> str | None:
 
     Only Label Studio's file routes get the token, so a task cannot aim it at the API.
     """
+    if source.startswith("upload/"):  # Where Label Studio keeps its uploads in S3 or MinIO.
+        source = quote(f"/data/{source}")
     parts, home = urlsplit(source), urlsplit(studio_url)
     if parts.scheme in CLOUD_SCHEMES:
+        # Its newer name, /resolve/, needs Label Studio 1.18.
         return (
-            f"/tasks/{task}/resolve/?fileuri={base64.urlsafe_b64encode(source.encode()).decode()}"
+            f"/tasks/{task}/presign/?fileuri={base64.urlsafe_b64encode(source.encode()).decode()}"
         )
     # With HOST set, Label Studio names its files by its public address, which may not be ours.
     query = f"?{parts.query}" if parts.query else ""
