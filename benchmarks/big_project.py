@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from coldstart_ls.loop.sync import ProjectSync
 from PIL import Image
 
 from coldstart import Pool
@@ -24,11 +25,10 @@ from coldstart.options import Recipe
 from coldstart_ls.admin.connection import connect
 from coldstart_ls.client import Studio
 from coldstart_ls.context import Context
+from coldstart_ls.launcher.config import config_for
 from coldstart_ls.launcher.studio import running_studio
-from coldstart_ls.loop.sync import ProjectSync
-from coldstart_ls.reading.label_config import config_for
+from coldstart_ls.loop.service import Service
 from coldstart_ls.server.app import serving
-from coldstart_ls.server.service import Service
 
 CLASSES = list("abcde")
 BACKEND = "http://127.0.0.1:9091"

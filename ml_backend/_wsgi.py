@@ -7,8 +7,9 @@ import waitress
 from label_studio_ml.api import init_app
 
 from coldstart.errors import ColdStartError
+from coldstart_ls.access import check_host
 from coldstart_ls.ml_sdk import ColdStartModel, service
-from coldstart_ls.server.access import check_host
+from coldstart_ls.server.app import THREADS
 
 app = init_app(model_class=ColdStartModel)
 
@@ -22,4 +23,4 @@ if __name__ == "__main__":
     except ColdStartError as error:
         sys.exit(f"Error: {error}")
     print(f"Backend and dashboard on http://{arguments.host}:{arguments.port}", flush=True)
-    waitress.serve(app, host=arguments.host, port=arguments.port, threads=8)
+    waitress.serve(app, host=arguments.host, port=arguments.port, threads=THREADS)

@@ -4,10 +4,37 @@ import sys
 import pytest
 from hypothesis import settings
 
+from lab import Backend, Lab
 from pictures import write_pictures
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--real-studio",
+        action="store_true",
+        help="Run tests/loop on the real Label Studio and backend, in real time.",
+    )
+
+
+@pytest.fixture(scope="session")
+def real_lab(tmp_path_factory):
+    lab = Lab(tmp_path_factory.mktemp("studio"))
+    lab.start()
+    yield lab
+    lab.stop()
+
+
+@pytest.fixture
+def real_backend(real_lab, tmp_path):
+    backend = Backend(real_lab, tmp_path / "data")
+    yield backend
+    backend.kill()
+    if backend.log_file.exists():
+        assert backend.environment["LABEL_STUDIO_API_KEY"] not in backend.log
+        assert "Traceback" not in backend.log, backend.log
 
 
 @pytest.fixture(autouse=True)

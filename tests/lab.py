@@ -1,7 +1,9 @@
-"""A real Label Studio, and the things that people do in it."""
+"""A real Label Studio and backend, and the things that people do in any Label Studio."""
 
+import csv
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -11,9 +13,11 @@ from contextlib import ExitStack
 
 import requests
 
+from coldstart_ls.client import Studio
 from coldstart_ls.credentials import Secrets
+from coldstart_ls.errors import NotFoundError
+from coldstart_ls.launcher.config import config_for
 from coldstart_ls.launcher.studio import EMAIL, files_root, running_studio
-from coldstart_ls.reading.label_config import config_for
 from pictures import CLASSES, QUICK, class_of, write_pictures
 
 
@@ -41,6 +45,7 @@ def eventually(check, seconds=60):
 class Lab:
     def __init__(self, home):
         self.home, self.port, self._stack = home, free_port(), ExitStack()
+        self.files = files_root(home)
 
     def start(self, **overrides):
         self.studio, _ = self._stack.enter_context(running_studio(self.home, self.port, overrides))
@@ -63,34 +68,53 @@ class Lab:
         session.post(self.url + link, form).raise_for_status()
         return login, session
 
+    def annotator(self):
+        """A new account's client, which knows its `login` for the browser."""
+        login, session = self.sign_up()
+        with session:
+            client = Studio(
+                self.url, session.get(f"{self.url}/api/current-user/token").json()["token"]
+            )
+        client.login = login
+        return client
+
 
 class Project:
-    def __init__(self, lab, count=30, config=None, field="image", **fields):
-        self.lab, self.call, self.field = lab, lab.call, field
+    def __init__(self, lab, count=30, config=None, data=None, **fields):
+        self.lab, self.call = lab, lab.call
+        self._data = data or (lambda source: {"image": source})
         body = {"title": "Test", "label_config": config or config_for(CLASSES), **fields}
         self.id = self.call("POST", "/api/projects", body)["id"]
         self.path = f"/api/projects/{self.id}"
-        self.folder = files_root(lab.home) / uuid.uuid4().hex
-        self.folder.mkdir()
-        self.call(
-            "POST", "/api/storages/localfiles/", {"project": self.id, "path": str(self.folder)}
-        )
+        self._prefix = uuid.uuid4().hex if lab.files else "pictures"
+        if lab.files:
+            self.folder = lab.files / self._prefix
+            self.folder.mkdir()
+            storage = {"project": self.id, "path": str(self.folder)}
+            self.call("POST", "/api/storages/localfiles/", storage)
         self.truth = {}
         self.add_pictures(count)
 
     def add_pictures(self, count):
         start = len(self.truth)
-        paths = write_pictures(self.folder, count, start)
-        ids = self.add_tasks([self.address(path.name) for path in paths]) if count else []
+        if self.lab.files:
+            write_pictures(self.folder, count, start)
+        sources = [self.address(f"{number}.png") for number in range(start, start + count)]
+        ids = self.add_tasks(sources) if count else []
         self.truth |= {task: class_of(start + at) for at, task in enumerate(ids)}
         return ids
 
     def address(self, name):
-        return f"/data/local-files/?d={self.folder.name}/{name}"
+        return f"/data/local-files/?d={self._prefix}/{name}"
 
     def add_tasks(self, sources, **data):
-        tasks = [{self.field: source, **data} for source in sources]
+        tasks = [self._data(source) | data for source in sources]
         return self.call("POST", f"{self.path}/import", tasks, return_task_ids="true")["task_ids"]
+
+    def upload(self, name, content):
+        headers = {"Authorization": f"Token {self.lab.studio.token}"}
+        url = f"{self.lab.url}{self.path}/import"
+        requests.post(url, files={"f": (name, content)}, headers=headers).raise_for_status()
 
     def connect(self, backend, title="Cold Start", **settings):
         body = {"project": self.id, "url": backend.url, "title": title}
@@ -115,41 +139,65 @@ class Project:
     def rows(self):
         return self.call("GET", "/api/predictions", project=self.id)
 
+    def tasks(self):
+        return {task["id"]: task for task in self.lab.studio.tasks(self.id, fields="all")}
+
     def queue(self):
-        """Unlabelled tasks by their scores under the project's version, less the stop task."""
+        """Unlabelled tasks by their scores under the project's version, less the stop tasks."""
         version = self.read()["model_version"]
-        tasks = self.lab.studio.tasks(self.id, include="id,overlap,total_annotations")
-        usable = {task["id"] for task in tasks if task["overlap"] and not task["total_annotations"]}
-        rows = [
-            row for row in self.rows() if row["model_version"] == version and row["task"] in usable
+        ranked = [
+            (row["score"], task["id"])
+            for task in self.tasks().values()
+            if task["overlap"] and not task["total_annotations"]
+            for row in task["predictions"]
+            if row["model_version"] == version and row["score"] is not None
         ]
-        return [row["task"] for row in sorted(rows, key=lambda row: row["score"])]
+        return [task for _, task in sorted(ranked)]
+
+    def stops(self):
+        return [task["id"] for task in self.tasks().values() if not task["overlap"]]
 
     def wait_for_queue(self, length):
         return eventually(lambda: len(found := self.queue()) == length and (found or True))
 
     def pre_annotations(self):
-        """Each task's rows from a head of the backend."""
+        """Each task's rows that hold a guess of the backend."""
         found = {}
         for row in self.rows():
-            if (
-                row["model_version"].startswith("coldstart-")
-                and row["model_version"] != "coldstart-unqueued"
-            ):
+            if row["result"] and row["model_version"].lower().startswith("cold"):
                 found.setdefault(row["task"], []).append(row)
         return found
 
     def version(self):
         return self.call("GET", f"/api/ml/{self.model}")["model_version"]
 
-    def label(self, task, name=None, session=None, **more):
+    def set_webhook(self, is_active):
+        (hook,) = self.call("GET", "/api/webhooks/", project=self.id)
+        self.call("PATCH", f"/api/webhooks/{hook['id']}/", {"is_active": is_active})
+
+    def act(self, action, **body):
+        return self.call("POST", "/api/dm/actions", body, id=action, project=self.id)
+
+    def label(self, task, name=None, by=None, **more):
         body = {"result": choices(name or self.truth[task])} | more
-        path = f"/api/tasks/{task}/annotations/"
-        if session is None:
-            return self.call("POST", path, body)
-        reply = session.post(self.lab.url + path, json=body)
-        assert reply.status_code == 201, reply.text
-        return reply.json()
+        return (by or self.lab.studio).call("POST", f"/api/tasks/{task}/annotations/", body)
+
+    def submit(self, served, by, **more):
+        """As the browser does, which names the row that it showed."""
+        parent = next((row["id"] for row in served["predictions"]), None)
+        return self.label(served["id"], by=by, parent_prediction=parent, lead_time=1, **more)
+
+    def postpone(self, served, by):
+        body = {"result": [], "was_postponed": True}
+        by.call("POST", f"/api/tasks/{served['id']}/drafts", body)
+
+    def label_stream(self, by, most=1000):
+        """Label until "No more tasks". Returns the tasks as they were served."""
+        served = []
+        while len(served) < most and (task := self.next_task(by)):
+            self.submit(task, by)
+            served.append(task)
+        return served
 
     def label_some(self, count):
         tasks = list(self.truth)[:count]
@@ -157,12 +205,12 @@ class Project:
             self.label(task)
         return tasks
 
-    def next_task(self, session):
+    def next_task(self, by):
         """What Label All Tasks serves, or None for "No more tasks"."""
-        query = {"id": "next_task", "project": self.id}
-        reply = session.post(f"{self.lab.url}/api/dm/actions", params=query, json={})
-        assert reply.status_code in (200, 404), reply.text
-        return reply.json() if reply.ok else None
+        try:
+            return by.call("POST", "/api/dm/actions", {}, id="next_task", project=self.id)
+        except NotFoundError:
+            return None
 
 
 def choices(*names, control="label", image="image"):
@@ -170,7 +218,19 @@ def choices(*names, control="label", image="image"):
     return [{"from_name": control, "to_name": image, "type": "choices", "value": value}]
 
 
-class Backend:
+class Dashboard:
+    def status(self, project):
+        reply = self.get(project, "status")
+        assert reply.ok
+        return reply.json()
+
+    def table(self, project):
+        """The exported labels, by task and question."""
+        rows = csv.DictReader(self.get(project, "labels.csv").text.splitlines())
+        return {(int(row["task"]), row["question"]): row for row in rows}
+
+
+class Backend(Dashboard):
     """`coldstart serve` in a process of its own."""
 
     def __init__(self, lab, data_dir, password=None):
@@ -210,17 +270,22 @@ class Backend:
             self.process.kill()
             self.process.wait()
 
+    def wait(self, seconds=0):
+        """Let that much time pass, and then the feature job and the writing finish."""
+        time.sleep(seconds + 3)
+        while re.search(
+            "starting|embedding|writing|connecting", requests.get(self.url, auth=self.login).text
+        ):
+            time.sleep(1)
+        time.sleep(3)
+        return self
+
     def get(self, project, path):
         return requests.get(f"{self.url}/projects/{project.id}/{path}", auth=self.login)
 
     def post(self, project, path, **body):
         url = f"{self.url}/projects/{project.id}/{path}"
         requests.post(url, json=body, auth=self.login).raise_for_status()
-
-    def status(self, project):
-        reply = self.get(project, "status")
-        assert reply.ok
-        return reply.json()
 
     def wait_for(self, project, **wanted):
         def reached():

@@ -1,5 +1,7 @@
 """Small made-up images whose class is plain to see."""
 
+import io
+
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -22,6 +24,12 @@ def picture(number):
     shape = {"red": draw.ellipse, "green": draw.rectangle, "blue": draw.ellipse}[class_of(number)]
     shape([left, top, left + side, top + side], fill=class_of(number))
     return image
+
+
+def png(number):
+    file = io.BytesIO()
+    picture(number).save(file, "PNG")
+    return file.getvalue()
 
 
 def write_pictures(folder, count, start=0, by_class=False):

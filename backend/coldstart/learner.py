@@ -69,16 +69,18 @@ class Learner:
         if gone := self._labels.keys() & set(rows):
             self._set_labels({row: one for row, one in self._labels.items() if row not in gone})
 
-    def queue(self, count: int, pending: Collection[int] = ()) -> list[int]:
+    def queue(
+        self, count: int, pending: Collection[int] = (), excluded: Collection[int] = ()
+    ) -> list[int]:
         """Up to `count` unlabelled rows, best first.
 
         `pending` rows are out with an annotator, or were skipped. They are not picked, and
-        neither are their look-alikes.
+        neither are their look-alikes. `excluded` rows are only not picked.
         """
         check_count(count)
         picks: list[int] = []
         for pick in (STRATEGIES[self.options.strategy].pick, fps.plain):
-            situation = self._situation([*pending, *picks])
+            situation = self._situation([*pending, *picks], excluded)
             if wanted := min(count - len(picks), int(situation.free.sum())):
                 rows = pick(situation, wanted)
                 picks += list(dict.fromkeys(rows[situation.free[rows]].tolist()))[:wanted]
@@ -134,11 +136,11 @@ class Learner:
                     f"{row!r} is not a row of the pool. Rows run from 0 to {size - 1}."
                 )
 
-    def _situation(self, pending: Collection[int]) -> Situation:
-        self._check_rows(pending)
+    def _situation(self, pending: Collection[int], excluded: Collection[int] = ()) -> Situation:
+        self._check_rows([*pending, *excluded])
         taken = np.union1d(self.fit.rows, np.fromiter(pending, np.intp))
         free = np.ones(len(self.space.points), bool)
-        free[taken] = False
+        free[taken] = free[list(excluded)] = False
         return Situation(
             self.space,
             self.fit,

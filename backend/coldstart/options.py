@@ -35,7 +35,7 @@ class Checked(BaseModel):
     def of(cls, values: Mapping[str, Any]) -> Self:
         tidy: dict[str, Any] = {}
         for key, value in values.items():
-            name = re.sub(r"[\s-]+", "_", str(key).strip().lower()).replace("color", "colour")
+            name = setting_name(key)
             if name not in cls.model_fields:
                 close = difflib.get_close_matches(name, cls.model_fields, n=1)
                 known = ", ".join(cls.model_fields)
@@ -137,6 +137,10 @@ class Options(Recipe):
     def pretext_tasks(self) -> list[str]:
         """The tasks whose losses the strategy needs."""
         return self.pretext.split("+") if self.strategy == "pt4al" else []
+
+
+def setting_name(typed: object) -> str:
+    return re.sub(r"[\s-]+", "_", str(typed).strip().lower()).replace("color", "colour")
 
 
 def fields_of(model: type[Checked], settings: Checked) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -20,6 +20,8 @@ from coldstart_ls.errors import (
 )
 
 Json = dict[str, Any]
+Transport = Callable[..., requests.Response]
+"""Takes the arguments of `requests.request`."""
 
 TIMEOUT = (5, 180)
 RETRY_PAUSES = (0.2, 1.0)
@@ -34,7 +36,7 @@ TOKEN_REMEDY = (
 class Studio:
     """One Label Studio. Safe to share between threads."""
 
-    def __init__(self, url: str, token: str) -> None:
+    def __init__(self, url: str, token: str, transport: Transport = requests.request) -> None:
         url = url.strip().rstrip("/")
         self.url = url if "://" in url else f"http://{url}"
         parts = urlsplit(self.url)
@@ -45,6 +47,7 @@ class Studio:
             raise TokenError(TOKEN_REMEDY)
         self.clock = datetime.now(UTC)
         """Label Studio's own time at its latest answer."""
+        self._transport = transport
         self._access = ("", 0.0)
         self._lock = threading.Lock()
 
@@ -83,22 +86,23 @@ class Studio:
         last = 0
         while True:
             items = [*where, task_filter("id", "greater", last)]
-            page = self.task_page(project, {"filters": all_of(items)}, **params)
+            page = self.task_page(project, {"filters": all_of(items)}, PAGE_SIZE, **params)
             yield from page["tasks"]
             if len(page["tasks"]) >= page["total"] or not page["tasks"]:
                 return
             last = page["tasks"][-1]["id"]
 
-    def task_page(self, project: int, query: Json, **params: object) -> Any:
-        return self.call(
+    def task_page(self, project: int, query: Json, size: int, **params: object) -> Json:
+        page: Json = self.call(
             "GET",
             "/api/tasks",
             project=project,
-            page_size=PAGE_SIZE,
+            page_size=size,
             resolve_uri="false",
-            query=json.dumps({"ordering": ["tasks:id"], **query}),
+            query=json.dumps({"ordering": ["tasks:id"], **query}, separators=(",", ":")),
             **params,
         )
+        return page
 
     def _authorization(self) -> str:
         if self.token.count(".") != 2:
@@ -123,7 +127,7 @@ class Studio:
 
         try:
             # A new connection each time: Label Studio's server stalls 40 ms on a kept-alive one.
-            response = requests.request(
+            response = self._transport(
                 method,
                 self.url + path,
                 json=body,

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from coldstart_ls.client import Studio
 
+HOOK_HEADER = "X-Coldstart-Hook"
+
 
 @dataclass(frozen=True)
 class Context:

@@ -26,6 +26,14 @@ class RefusedError(StudioError):
     """Label Studio rejects the request as invalid or forbidden."""
 
 
+class StaleError(StudioError):
+    """A plan was overtaken by a change in Label Studio, and must be made again."""
+
+
+class StreamError(StudioError):
+    """Label Studio does not take the settings that make its stream follow the queue."""
+
+
 class LabelConfigError(ColdStartError):
     """The labeling config has nothing that the backend can classify."""
 

@@ -8,11 +8,11 @@ from typing import Any
 from flask import Flask, Response
 from label_studio_ml import api, model
 
+from coldstart_ls.access import check_studio
 from coldstart_ls.client import Json
 from coldstart_ls.environment import DATA_DIR, context_from_environment
-from coldstart_ls.server.access import check_studio
-from coldstart_ls.server.app import MAX_REQUEST_BYTES, create_app
-from coldstart_ls.server.service import Service
+from coldstart_ls.loop.service import Service
+from coldstart_ls.server.app import MAX_REQUEST_BYTES, PredictCall, create_app
 
 
 @functools.cache
@@ -27,8 +27,10 @@ def service() -> Service:
 
 class ColdStartModel(model.LabelStudioMLBase):  # type: ignore[misc]
     def predict(self, tasks: list[Json], **_: Any) -> list[Json | list[Json]]:
-        ids = [task["id"] for task in tasks]
-        return service().predict(tasks[0]["project"], ids) if tasks else []
+        if not tasks:
+            return []
+        call = PredictCall.model_validate({"project": tasks[0]["project"], "tasks": tasks})
+        return service().predict(call.project, call.rows)
 
 
 @functools.cache

@@ -38,5 +38,9 @@ class Record(BaseModel):
 
     def save(self, path: Path) -> None:
         if self != self.load(path) or not path.exists():
-            with replacing(path) as scratch:
-                scratch.write_text(self.model_dump_json(), encoding="utf-8")
+            self.write(path)
+
+    def write(self, path: Path) -> None:
+        """Without a look at what the file holds."""
+        with replacing(path, sync=bool(self.without_backup)) as scratch:
+            scratch.write_text(self.model_dump_json(), encoding="utf-8")

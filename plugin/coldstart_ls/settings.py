@@ -37,7 +37,7 @@ class ProjectSettings(Options):
     )
 
     def budget_of(self, pool_size: int) -> int:
-        return Budget.parse(self.budget).of(pool_size)
+        return min(Budget.parse(self.budget).of(pool_size), pool_size)
 
 
 def parse_settings(typed: object, models_dir: Path | None) -> ProjectSettings:

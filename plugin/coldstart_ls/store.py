@@ -3,34 +3,12 @@
 import shutil
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from filelock import BaseFileLock, FileLock
 from pydantic import BaseModel
 
 from coldstart.files import private_folder
-from coldstart_ls.client import Json
 from coldstart_ls.records import Record
-
-
-class State(Record):
-    """All that Label Studio cannot tell us again: what we changed there, and who holds what."""
-
-    without_backup = (
-        "delete it. No label is lost, but an audit's labels then count against the budget, and "
-        "`disconnect` cannot restore the project's own task order"
-    )
-
-    model_id: int | None = None
-    model_url: str = ""
-    settings: Any = None
-    original_fields: Json = {}
-    original_overlaps: dict[int, int] = {}
-    tab_id: int | None = None
-    in_hand: list[int] = []
-    promoted: list[int] = []
-    audit: list[int] = []
-    publish: bool = False
 
 
 class Failure(BaseModel):
@@ -63,12 +41,12 @@ class ProjectStore:
         self.root = root
         self.state_file = root / "state.json"
         self.report_file = root / "job.json"
+        self.tasks_file = root / "tasks.json"
 
     @classmethod
-    def of(cls, data_dir: Path, project: Json) -> "ProjectStore":
+    def of(cls, data_dir: Path, project_id: int, created: datetime) -> "ProjectStore":
         """Named by id and creation time, since a fresh Label Studio reuses ids."""
-        created = datetime.fromisoformat(project["created_at"]).strftime("%Y%m%d%H%M%S%f")
-        root = private_folder(data_dir) / "projects" / f"{project['id']}-{created}"
+        root = private_folder(data_dir) / "projects" / f"{project_id}-{created:%Y%m%d%H%M%S%f}"
         root.mkdir(parents=True, exist_ok=True)
         return cls(root)
 
@@ -94,4 +72,5 @@ class ProjectStore:
         for name in ("images", "features"):
             if (self.root / name).exists():
                 shutil.rmtree(self.root / name)
-        self.report_file.unlink(missing_ok=True)
+        for file in (self.report_file, self.tasks_file):
+            file.unlink(missing_ok=True)

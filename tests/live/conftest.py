@@ -4,34 +4,29 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import boto3
 import pytest
+from moto.server import ThreadedMotoServer
 from playwright.sync_api import sync_playwright
 
-from lab import Backend, Lab
+from lab import free_port
+from pictures import png
 
 
 @pytest.fixture(scope="session")
-def lab(tmp_path_factory):
-    lab = Lab(tmp_path_factory.mktemp("studio"))
-    lab.start()
-    yield lab
-    lab.stop()
+def lab(real_lab):
+    return real_lab
 
 
 @pytest.fixture(scope="session")
 def annotators(lab):
-    """Three accounts besides the admin's, as (login, session)."""
-    return [lab.sign_up() for _ in range(3)]
+    """Three accounts besides the admin's."""
+    return [lab.annotator() for _ in range(3)]
 
 
 @pytest.fixture
-def stopped_backend(lab, tmp_path):
-    backend = Backend(lab, tmp_path / "data")
-    yield backend
-    backend.kill()
-    if backend.log_file.exists():
-        assert backend.environment["LABEL_STUDIO_API_KEY"] not in backend.log
-        assert "Traceback" not in backend.log, backend.log
+def stopped_backend(real_backend):
+    return real_backend
 
 
 @pytest.fixture
@@ -65,6 +60,22 @@ def new_page(browser):
     yield make
     for context in contexts:
         context.close()
+
+
+@pytest.fixture
+def bucket():
+    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
+    server.start()
+    keys = {
+        "aws_access_key_id": "test",
+        "aws_secret_access_key": "test",
+        "region_name": "us-east-1",
+    }
+    client = boto3.client("s3", endpoint_url=f"http://127.0.0.1:{port}", **keys)
+    client.create_bucket(Bucket="slides")
+    client.put_object(Bucket="slides", Key="a b.png", Body=png(1))
+    yield keys | {"bucket": "slides", "s3_endpoint": f"http://127.0.0.1:{port}"}
+    server.stop()
 
 
 @pytest.fixture

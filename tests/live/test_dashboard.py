@@ -12,7 +12,7 @@ import requests
 from playwright.sync_api import expect
 
 from coldstart.images.decode import square
-from coldstart_ls.reading.label_config import config_for
+from coldstart_ls.launcher.config import config_for
 from lab import Project, eventually
 from pictures import picture
 
@@ -106,10 +106,10 @@ def test_every_panel_and_the_export(lab, backend, open_dashboard, annotators, co
 
     page.click("#audit")
     expect(page.locator("#audit-note")).to_contain_text("30 audit images")
-    session = annotators[0][1]
+    session = annotators[0]
     for _ in range(10):
         task = eventually(lambda: len(project.queue()) > 30 and project.next_task(session))
-        assert task["predictions"] == []
+        assert not any(row["result"] for row in task["predictions"])
         project.label(task["id"], NAMES[project.truth.get(task["id"], "blue")], session)
     expect(page.locator("#audit-note")).to_contain_text("Audit of")
     expect(page.locator("#budget")).to_have_text("30 of 60 labels")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 from playwright.sync_api import expect
 
@@ -34,7 +35,7 @@ def start_labelling(page, project):
 
 def submit(page, project, task):
     box = page.locator(f"input[name={project.truth[task['id']]}]")
-    if task["predictions"]:
+    if any(row["result"] for row in task["predictions"]):
         guess = task["predictions"][0]["result"][0]["value"]["choices"][0]
         expect(page.locator(f"input[name={guess}]")).to_be_checked()
     else:
@@ -58,47 +59,60 @@ def save_settings(page, project, text):
     raise AssertionError("The form never sent the typed settings.")
 
 
-def test_two_annotators_follow_the_queue_to_the_budget_and_on(lab, backend, annotators, new_page):
-    project = Project(lab, 30).connect(backend, budget=8, prefill="always")
-    order = project.wait_for_queue(8)
-    pool = embed(project.folder, **QUICK)
-    by_number = sorted(range(30), key=lambda row: int(pool.paths[row].removesuffix(".png")))
-    assert order == [list(project.truth)[row] for row in Learner(pool.features[by_number]).queue(8)]
-
-    pages = [log_in(new_page(), lab, login) for login in (lab.login, annotators[0][0])]
-    held = [start_labelling(page, project) for page in pages]
-    assert [task["id"] for task in held] == order[:2]
-    done, prefilled = [], 0
-    while any(held):
-        turn = next(at for at in (len(done) % 2, 1 - len(done) % 2) if held[at])
-        task, before = held[turn], project.queue()
-        prefilled += bool(task["predictions"])
+def test_two_start_at_once_one_walks_away_and_the_project_ends_clean(
+    lab, stopped_backend, annotators, new_page
+):
+    backend = stopped_backend
+    # Two minutes are a long time for a test.
+    shorten = "facts.HOLD = notes.HOLD = facts.HOLD / 8"
+    imports = "from coldstart_ls import cli; from coldstart_ls.planning import facts, notes"
+    backend.command = [sys.executable, "-c", f"{imports}; {shorten}; cli.main()", "serve"]
+    stayer, leaver = (log_in(new_page(), lab, one.login) for one in annotators[:2])
+    project = Project(lab, 30).connect(backend.start(), budget=8, prefill="always")
+    backend.wait_for(project, budget=8)
+    left, task = start_labelling(leaver, project), start_labelling(stayer, project)
+    leaver.close()
+    done = []
+    while len(done) < 7:
         done.append(task["id"])
-        held[turn] = submit(pages[turn], project, task)
-        if held[turn]:
-            assert held[turn]["id"] in {*before, *project.queue()} - set(done)
-        backend.wait_for(project, used=len(done))
-    assert len(done) == len(set(done)) == project.read()["total_annotations_number"] == 8
-    assert prefilled
-    for page in pages:
-        expect(page.get_by_text(re.compile("No more tasks", re.IGNORECASE))).to_be_visible()
+        task = submit(stayer, project, task)
+    eventually(lambda: "lost its place" in str(backend.status(project)["holds"]))
+    assert annotators[1].login[0] in backend.status(project)["holds"][-1]
+    task = task or start_labelling(stayer, project)
+    done.append(task["id"])
+    assert submit(stayer, project, task) is None
+    expect(stayer.get_by_text(re.compile("No more tasks", re.IGNORECASE))).to_be_visible()
 
-    save_settings(pages[0], project, '{"budget": -3}')
-    expect(pages[0].get_by_text("budget must be a whole number").first).to_be_visible()
-    save_settings(pages[0], project, json.dumps(QUICK | {"budget": 9}))
+    backend.wait_for(project, used=8, activity="budget reached")
+    rest = project.truth.keys() - done
+    assert left["id"] in rest
+    assert [len(project.pre_annotations()[task]) for task in rest] == [1] * 22
+    exported = lab.call("GET", f"{project.path}/export", exportType="JSON")
+    assert {task["id"]: [a["prediction"] for a in task["annotations"]] for task in exported} == {
+        task: [{}] for task in done
+    }
+    for row in project.rows():
+        assert row["task"] in rest or row["score"] == row["result"][0]["score"]
 
-    (last,) = project.wait_for_queue(1)
-    task = start_labelling(pages[1], project)
-    assert task["id"] == last
-    assert submit(pages[1], project, task) is None
+    save_settings(stayer, project, '{"budget": -3}')
+    expect(stayer.get_by_text("budget must be a whole number").first).to_be_visible()
+    save_settings(stayer, project, json.dumps(QUICK | {"budget": 9}))
+    assert submit(stayer, project, start_labelling(stayer, project)) is None
 
 
-def test_a_tab_shows_the_queue(lab, backend, new_page):
+def test_a_tab_shows_the_learners_queue_and_no_rank_shows_as_a_confidence(lab, backend, new_page):
     project = Project(lab, 12).connect(backend, budget=5)
-    order = project.wait_for_queue(5)
-    eventually(lambda: len(lab.call("GET", "/api/dm/views/", project=project.id)) == 2)
+    pool = embed(project.folder, **QUICK)
+    by_number = sorted(range(12), key=lambda row: int(pool.paths[row].removesuffix(".png")))
+    order = [list(project.truth)[row] for row in Learner(pool.features[by_number]).queue(5)]
+    eventually(lambda: project.queue() == order)
     page = log_in(new_page(), lab, lab.login)
     page.goto(f"{lab.url}/projects/{project.id}/data")
     page.get_by_text("Cold Start queue").click()
     rows = page.get_by_test_id("table-row-wrapper")
     expect(rows).to_have_text([re.compile(rf"^\s*{task}(?!\d)") for task in order])
+
+    page.goto(f"{lab.url}/projects/{project.id}/data?task={order[0]}")
+    score = page.locator('[title^="Prediction score"]')
+    expect(score).to_have_count(1)
+    expect(score).to_be_hidden()

@@ -1,12 +1,10 @@
-"""The live loop: labels in, queue and pre-annotations out."""
+"""The backend as a process beside the real Label Studio: its feature job and its commands."""
 
-import pytest
 import requests
 
 from coldstart import embed
 from coldstart.files import digest
 from coldstart_ls.client import Studio
-from coldstart_ls.errors import RefusedError
 from coldstart_ls.features.tables import Tables
 from coldstart_ls.settings import ProjectSettings
 from coldstart_ls.store import ProjectStore
@@ -14,110 +12,51 @@ from lab import Project, choices, eventually
 from pictures import QUICK, QUICK_OPTIONS
 
 
-def is_pre_annotated(project, labelled):
-    found = project.pre_annotations()
-    rest = [task for task in project.truth if task not in labelled]
-    assert [len(found.get(task, ())) for task in rest] == [1] * len(rest)
-    return {task: found[task][0] for task in rest}
+def test_disconnect_leaves_the_project_and_another_models_rows_as_they_were(lab, backend, command):
+    project = Project(lab, 15)
+    theirs = [
+        {"task": t, "model_version": "theirs", "score": 0.5, "result": choices("red")}
+        for t in project.truth
+    ]
+    lab.call("POST", f"{project.path}/import/predictions", theirs)
+    lab.call("PATCH", project.path, {"model_version": "theirs"})
+
+    def state():
+        fields = {
+            name: project.read()[name] for name in ("sampling", "model_version", "label_config")
+        }
+        tasks = list(lab.studio.tasks(project.id, include="id,data,overlap"))
+        lists = [
+            lab.call("GET", path, project=project.id) for path in ("/api/webhooks/", "/api/ml/")
+        ]
+        tabs = [
+            tab["data"]["title"] for tab in lab.call("GET", "/api/dm/views/", project=project.id)
+        ]
+        rows = sorted((row["id"], row["model_version"], row["score"]) for row in project.rows())
+        return fields, tasks, lists, [title for title in tabs if title != "Default"], rows
+
+    before = state()
+    project.connect(backend, budget=6).wait_for_queue(6)
+    project.label_some(6)
+    backend.wait_for(project, activity="budget reached")
+    assert len(project.pre_annotations()) == 9
+    assert "FIX" not in command("doctor", project.id, env=backend.env).stdout
+    command("disconnect", project.id, env=backend.env)
+    assert state() == before
+    assert project.read()["total_annotations_number"] == 6
+
+    assert list(backend.data_dir.glob("projects/*/images/**/*.png"))
+    command("purge", project.id, env=backend.env)
+    assert not list(backend.data_dir.glob("projects/*/*/"))
 
 
-def test_labels_train_the_head_and_nothing_else_does(lab, backend, annotators):
-    project, session = Project(lab, 30), annotators[0][1]
-    tasks = list(project.truth)
-    for task in (tasks[0], tasks[3]):
-        project.label(task)
-    project.connect(backend, budget=10, prefill="always")
-    project.wait_for_queue(8)  # The labels from before count.
-    held = project.next_task(session)
-    assert held["predictions"] == []  # One class only.
-    one_class = project.version()
-
-    skipped, empty, drafted = (task for task in project.queue()[-3:])
-    project.label(skipped, "blue", was_cancelled=True)
-    project.label(empty, result=[])
-    lab.call("POST", f"/api/tasks/{drafted}/drafts", {"result": choices("blue")})
-    eventually(lambda: skipped not in project.queue() and len(project.queue()) == 8)
-    assert (project.version(), backend.status(project)["used"]) == (one_class, 2)
-
-    other = next(t for t in tasks[1::3] if t not in (held["id"], skipped, empty))
-    annotation = project.label(other)
-    backend.wait_for(project, used=3)
-    two_classes = project.version()
-    again = project.next_task(session)
-    assert again["id"] == held["id"]
-    assert [row["model_version"] for row in again["predictions"]] == [two_classes] != [one_class]
-
-    lab.call("PATCH", f"/api/annotations/{annotation['id']}", {"result": choices("blue")})
-    eventually(lambda: project.version() not in (one_class, two_classes))
-    project.next_task(session)
-    eventually(lambda: len(project.pre_annotations()[held["id"]]) == 1)
-    lab.call("DELETE", f"/api/annotations/{annotation['id']}")
-    eventually(lambda: project.version() == one_class)
-
-
-def test_the_rest_is_pre_annotated_at_the_budget_and_rows_do_not_pile_up(lab, backend, annotators):
-    project = Project(lab, 130).connect(backend, budget=12)
-    project.wait_for_queue(12)
-    labelled = project.label_some(12)
-    first = eventually(lambda: is_pre_annotated(project, labelled))
-    right = [row["result"][0]["value"]["choices"] == [project.truth[t]] for t, row in first.items()]
-    assert sum(right) > 0.9 * len(right)
-    assert all(1 / 3 < row["score"] <= 1 for row in first.values())
-    assert project.next_task(annotators[0][1]) is None
-
-    project.change(budget=15)
-    for task in project.wait_for_queue(3):
-        project.label(task)
-        labelled.append(task)
-    backend.wait_for(project, used=15)
-    lab.call("POST", f"/api/ml/{project.model}/train")
-    eventually(
-        lambda: (
-            {row["model_version"] for row in is_pre_annotated(project, labelled).values()}
-            == {project.version()}
-        )
-    )
-
-    project.change(after_budget="review")
-    order = project.wait_for_queue(100)
-    confidence = [is_pre_annotated(project, labelled)[task]["score"] for task in order[:2]]
-    assert confidence[0] == min(
-        row["score"] for row in is_pre_annotated(project, labelled).values()
-    )
-    served = project.next_task(annotators[0][1])
-    assert (served["id"], len(served["predictions"])) == (order[0], 1)
-
-
-def test_start_training_pre_annotates_before_the_budget(lab, backend, annotators):
-    project = Project(lab, 20).connect(backend, budget="50%", prefill="never")
-    labelled = project.label_some(6)
-    project.wait_for_queue(4)
-    assert not project.pre_annotations()
-    lab.call("POST", f"/api/ml/{project.model}/train")
-    eventually(lambda: is_pre_annotated(project, labelled))
-    assert project.next_task(annotators[0][1])["predictions"] == []
-
-
-def test_a_held_task_keeps_its_place_in_the_budget(lab, backend, annotators):
-    project = Project(lab, 40).connect(backend, budget=12)
-    project.wait_for_queue(12)
-    slow, quick = annotators[0][1], annotators[1][1]
-    held, done = project.next_task(slow), 0
-    while task := project.next_task(quick):
-        project.label(task["id"], session=quick)
-        done += 1
-        backend.wait_for(project, used=done)
-    project.label(held["id"], session=slow)
-    assert (done, project.next_task(slow)) == (11, None)
-
-
-def test_a_row_on_screen_outlives_its_place_in_the_queue(lab, backend):
-    project = Project(lab, 20).connect(backend, budget=10)
-    last = project.wait_for_queue(10)[-1]
-    (shown,) = lab.call("GET", f"/api/tasks/{last}")["predictions"]
-    project.change(budget=1)
-    assert last not in project.wait_for_queue(1)
-    assert project.label(last, parent_prediction=shown["id"])["parent_prediction"] == shown["id"]
+def test_another_model_is_named_by_connect_and_doctor(lab, backend, command, web_server):
+    project = Project(lab, 3)
+    with web_server(lambda _: (200, {}, b'{"model_version": "1"}')) as url:
+        lab.call("POST", "/api/ml/", {"project": project.id, "url": url, "title": "SAM"})
+        for name in ("connect", "doctor"):
+            said = command(name, project.id, env=backend.env, ok=False)
+            assert "another model, 'SAM'" in said.stdout + said.stderr
 
 
 def test_pretraining_runs_behind_the_queue_and_survives_a_kill_and_a_restart(lab, backend):
@@ -179,15 +118,6 @@ def test_features_made_elsewhere_are_adopted(lab, stopped_backend, tmp_path):
     project.change(image_size=48)
     stopped_backend.wait_for(project, embedded=14, problems=[])
     assert len(list(stopped_backend.data_dir.glob("projects/*/images/48/*/*.png"))) == 2
-
-
-@pytest.mark.parametrize(
-    ("settings", "words"),
-    [({"budgte": 5}, "did you mean 'budget'"), ({"encoder": "/etc/passwd"}, "models folder")],
-)
-def test_a_bad_setting_is_refused_with_its_reason(lab, backend, settings, words):
-    with pytest.raises(RefusedError, match=words):
-        Project(lab, 0).connect(backend, **settings)
 
 
 def test_a_personal_token_and_a_password_serve_two_projects(lab, stopped_backend, command):

@@ -13,18 +13,14 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_queue_budget_and_pre_annotation(lab, stopped_backend, annotators):
-    backend, session = stopped_backend, annotators[0][1]
+    backend, session = stopped_backend, annotators[0]
     backend.command = [sys.executable, str(ROOT / "ml_backend/_wsgi.py")]
     backend.environment["PYTHONPATH"] = os.getenv("ML_SDK_PATH", str(ROOT / ".venv/ml-sdk"))
     project = Project(lab, 20).connect(backend.start(), budget=6, prefill="always")
-    project.wait_for_queue(6)
-    served = []
-    while task := project.next_task(session):
-        served.append(task)
-        project.label(task["id"], session=session)
-        backend.wait_for(project, used=len(served))
+    backend.wait_for(project, embedded=20)
+    served = project.label_stream(session)
     assert len(served) == 6
-    assert served[-1]["predictions"][0]["model_version"].startswith("coldstart-")
+    assert served[-1]["predictions"][0]["model_version"] == "Cold Start guess"
     eventually(
         lambda: len(project.pre_annotations().keys() - {task["id"] for task in served}) == 14
     )

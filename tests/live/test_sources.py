@@ -1,39 +1,13 @@
 """Images from wherever Label Studio keeps them."""
 
 import base64
-import io
 
-import boto3
 import pytest
-import requests
-from moto.server import ThreadedMotoServer
 
 from coldstart.errors import UnreadableImageError
 from coldstart_ls.features.downloads import download
-from lab import Project, eventually, free_port
-from pictures import picture
-
-
-def png(number):
-    file = io.BytesIO()
-    picture(number).save(file, "PNG")
-    return file.getvalue()
-
-
-@pytest.fixture
-def bucket():
-    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
-    server.start()
-    keys = {
-        "aws_access_key_id": "test",
-        "aws_secret_access_key": "test",
-        "region_name": "us-east-1",
-    }
-    client = boto3.client("s3", endpoint_url=f"http://127.0.0.1:{port}", **keys)
-    client.create_bucket(Bucket="slides")
-    client.put_object(Bucket="slides", Key="a b.png", Body=png(1))
-    yield keys | {"bucket": "slides", "s3_endpoint": f"http://127.0.0.1:{port}"}
-    server.stop()
+from lab import Project, eventually
+from pictures import png
 
 
 @pytest.mark.parametrize("presign", [True, False])
@@ -59,10 +33,7 @@ def test_uploads_web_and_inline_images_and_a_download_that_fails_at_first(lab, b
         )
 
     project = Project(lab, 1)
-    headers = {"Authorization": f"Token {lab.studio.token}"}
-    requests.post(
-        f"{lab.url}{project.path}/import", files={"f": ("é #1.png", png(1))}, headers=headers
-    )
+    project.upload("é #1.png", png(1))
     with web_server(answer) as web:
         inline = f"data:image/png;base64,{base64.b64encode(png(2)).decode()}"
         tasks = project.add_tasks([inline, f"{web}/moved", f"{web}/4", "file:///etc/hostname"])

@@ -21,8 +21,8 @@ from pictures import QUICK_OPTIONS, picture, write_pictures
 
 
 @contextmanager
-def up(tmp_path, *arguments):
-    ports, log = (free_port(), free_port()), tmp_path / "up.log"
+def up(tmp_path, ports, *arguments, end=signal.SIGINT):
+    log = tmp_path / "up.log"
     line = [sys.executable, "-m", "coldstart_ls", "up", *map(str, arguments)]
     line += [f"--studio-port={ports[0]}", f"--port={ports[1]}"]
     with log.open("w") as output:
@@ -33,13 +33,17 @@ def up(tmp_path, *arguments):
         secrets = Secrets.of(tmp_path / "data")
         yield Studio(secrets.studio_url, secrets.studio_token), log
     finally:
-        os.killpg(process.pid, signal.SIGINT)
+        (os.killpg if end == signal.SIGINT else os.kill)(process.pid, end)
         code = process.wait(30)
-    assert (code, "Traceback" in log.read_text()) == (0, False), log.read_text()
+    assert code == (0 if end == signal.SIGINT else -end), log.read_text()
+    assert "Traceback" not in log.read_text()
     assert secrets.studio_token not in log.read_text()
-    for port in ports:
-        with socket.socket() as probe:
-            assert probe.connect_ex(("127.0.0.1", port))
+    eventually(lambda: all(map(is_free, ports)), 2)
+
+
+def is_free(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port))
 
 
 def test_a_folder_becomes_a_project_and_a_second_run_resumes_it(lab, tmp_path):
@@ -57,18 +61,23 @@ def test_a_folder_becomes_a_project_and_a_second_run_resumes_it(lab, tmp_path):
 
     def ranked(studio, project):
         return sum(
-            row["model_version"] == "Cold Start"
+            row["model_version"] == "Cold Start" and row["score"] is not None
             for row in studio.call("GET", "/api/predictions", project=project)
         )
 
-    with up(
-        tmp_path, folder, "--labels", "red, <green> ,blue,", "--budget", 20, *QUICK_OPTIONS
-    ) as (
-        studio,
-        log,
-    ):
+    ports = free_port(), free_port()
+    line = [folder, "--labels", "red, <green> ,blue,", "--budget", 5, *QUICK_OPTIONS]
+    with up(tmp_path, ports, *line, end=signal.SIGKILL) as (studio, log):
         project = int(re.search(r"/projects/(\d+)/data", log.read_text())[1])
         assert Secrets.of(tmp_path / "data").password not in log.read_text()
+        assert ranked(studio, project) == 5  # As soon as it says to click.
+        (model,) = studio.call("GET", "/api/ml/", project=project)
+        typed = model["extra_params"].replace('"5"', "20")
+        studio.call(
+            "PATCH",
+            f"/api/ml/{model['id']}",
+            {"project": project, "url": model["url"], "extra_params": typed},
+        )
         eventually(lambda: ranked(studio, project) == 11)
         tasks = {task["data"]["file"]: task["data"]["image"] for task in studio.tasks(project)}
         assert studio.open("GET", tasks["deep.tif"]).content.startswith(b"\x89PNG")
@@ -81,7 +90,7 @@ def test_a_folder_becomes_a_project_and_a_second_run_resumes_it(lab, tmp_path):
     assert (tmp_path / "data").stat().st_mode & 0o077 == 0
 
     write_pictures(folder, 2, start=20)
-    with up(tmp_path, folder) as (studio, log):
+    with up(tmp_path, ports, *line) as (studio, log):
         assert f"/projects/{project}/data" in log.read_text()
         eventually(lambda: ranked(studio, project) == 13)
 

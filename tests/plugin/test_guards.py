@@ -9,9 +9,9 @@ from coldstart_ls.cli.log import Lines
 from coldstart_ls.client import Studio
 from coldstart_ls.context import Context
 from coldstart_ls.features.downloads import check_address, studio_route
-from coldstart_ls.reading.label_config import config_for
+from coldstart_ls.launcher.config import config_for
+from coldstart_ls.loop.service import Service
 from coldstart_ls.server.app import MAX_REQUEST_BYTES, create_app
-from coldstart_ls.server.service import Service
 from lab import free_port
 
 HOME = "https://lab.example/studio"
@@ -44,7 +44,7 @@ def test_without_the_password_every_route_refuses(serve):
             assert reply.status_code == 401
         asked += 1
     assert asked > 15
-    assert not service.workers
+    assert not service.views
     assert app.test_client().get("/health", auth=("anyone", "secret")).status_code == 200
 
 

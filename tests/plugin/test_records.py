@@ -7,7 +7,8 @@ import pytest
 from coldstart_ls.credentials import Secrets
 from coldstart_ls.errors import StoreError
 from coldstart_ls.launcher.project import Folders
-from coldstart_ls.store import JobReport, State
+from coldstart_ls.state import State
+from coldstart_ls.store import JobReport
 
 
 @pytest.mark.parametrize("record", [Secrets, State, Folders])

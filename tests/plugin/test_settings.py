@@ -37,7 +37,7 @@ def test_settings_as_people_type_them(typed):
 @pytest.mark.parametrize("typed", [None, "", "  ", "{}"])
 def test_no_settings_mean_the_defaults(typed):
     settings = parse_settings(typed, None)
-    assert (settings.budget_of(1), settings.strategy, settings.prefill) == (
+    assert (settings.budget_of(5000), settings.strategy, settings.prefill) == (
         100,
         "adaptive-fps",
         "confident",
@@ -49,7 +49,7 @@ def test_names_and_values_ignore_case_and_separators():
         "After Budget: Review; strategy=Cold_PAWS, color: 0, flip: no, budget: 1,000", None
     )
     assert (settings.after_budget, settings.strategy) == ("review", "cold-paws")
-    assert (settings.colour, settings.flip, settings.budget_of(1)) == (0, False, 1000)
+    assert (settings.colour, settings.flip, settings.budget_of(5000)) == (0, False, 1000)
 
 
 def test_json_lists_and_escapes_are_read(tmp_path):

@@ -1,5 +1,6 @@
 """Testing each link between Label Studio, the backend and the images."""
 
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,15 +12,16 @@ from coldstart.files import private_folder
 from coldstart.images.decode import decode
 from coldstart_ls.admin.connection import PRIVATE_REMEDY, read_project
 from coldstart_ls.client import Json
-from coldstart_ls.context import Context
+from coldstart_ls.context import HOOK_HEADER, Context
 from coldstart_ls.errors import RefusedError, StartError, StudioDownError, TokenError, describe
 from coldstart_ls.features.downloads import download
-from coldstart_ls.loop.link import find_model
 from coldstart_ls.reading.label_config import parse_form
+from coldstart_ls.reading.project import ModelEntries, Project
 from coldstart_ls.settings import ProjectSettings, parse_settings
-from coldstart_ls.writing.wiring import HOOK_HEADER
 
 LEAST_FREE_BYTES = 2**30
+RELEASES = ((1, 13), (1, 23))
+"""The oldest and newest of Label Studio that the main job has been run on."""
 
 
 @dataclass(frozen=True)
@@ -43,27 +45,33 @@ def examine(context: Context, project_id: int | None, url: str) -> Iterator[Find
         return
     yield Finding("address", True, context.studio.url)
     yield Finding("token", True, f"belongs to {user}")
+    yield _check("release", partial(_release, context))
 
     listed = [read_project(context, project_id)] if project_id else _all_projects(context)
-    models = [(one, find_model(context.studio, one["id"])) for one in listed]
-    connected = [(one, model) for one, model in models if model or project_id]
+    models = [(one, ModelEntries.fetch(context.studio, one.id)) for one in listed]
+    connected = [(one, entries) for one, entries in models if entries.ours or project_id]
     if not connected:
         yield Finding("project", False, "None is connected. Run `coldstart connect ID`.")
         yield _check("weights", partial(_weights, ProjectSettings()))
-    for one, model in connected:
-        for finding in _project(context, one, model, model["url"] if model else url):
-            yield Finding(f"project {one['id']} {finding.link}", finding.is_sound, finding.detail)
+    for one, entries in connected:
+        for finding in _project(context, one, entries, entries.ours.url if entries.ours else url):
+            yield Finding(f"project {one.id} {finding.link}", finding.is_sound, finding.detail)
 
 
-def _project(context: Context, project: Json, model: Json | None, url: str) -> Iterator[Finding]:
+def _project(
+    context: Context, project: Project, entries: ModelEntries, url: str
+) -> Iterator[Finding]:
+    model = entries.ours
+
     def settings() -> ProjectSettings:
-        return parse_settings(model and model["extra_params"], context.models_dir)
+        return parse_settings(model and model.typed_settings, context.models_dir)
 
     yield _check("model address", partial(_model_switch, context, project, url))
     yield _check("webhook address", partial(_webhook_switch, context, project, url))
-    yield _check("model", partial(_model, project, model))
+    yield _check("model", partial(_model, project, entries))
     if model:
         yield _check("webhook", partial(_webhook, context, project, url))
+    yield _check("questions", partial(_questions, project))
     yield _check("image", partial(_image, context, project))
     yield _check("weights", lambda: _weights(settings()))
 
@@ -75,14 +83,23 @@ def _check(link: str, test: Callable[[], str]) -> Finding:
         return Finding(link, False, describe(error))
 
 
-def _all_projects(context: Context) -> Iterator[Json]:
+def _all_projects(context: Context) -> Iterator[Project]:
     page = 1
     while True:
         reply = context.studio.call("GET", "/api/projects", page=page, page_size=100)
-        yield from reply["results"]
+        yield from map(Project.read, reply["results"])
         if not reply["next"]:
             return
         page += 1
+
+
+def _release(context: Context) -> str:
+    release = str(context.studio.call("GET", "/api/version/")["release"])
+    oldest, newest = RELEASES
+    if not oldest <= tuple(map(int, re.findall(r"\d+", release)[:2])) <= newest:
+        supported = " to ".join(f"{major}.{minor}" for major, minor in RELEASES)
+        raise StartError(f"Label Studio {release} is not supported. Use one from {supported}.")
+    return f"Label Studio {release}"
 
 
 def _disk(context: Context) -> str:
@@ -105,13 +122,13 @@ def _refusal(context: Context, path: str, body: Json) -> str:
     raise StudioDownError(f"Label Studio accepted an invalid request to {path}.")
 
 
-def _model_switch(context: Context, project: Json, url: str) -> str:
-    _refusal(context, "/api/ml/", {"project": project["id"], "url": url, "timeout": "invalid"})
+def _model_switch(context: Context, project: Project, url: str) -> str:
+    _refusal(context, "/api/ml/", {"project": project.id, "url": url, "timeout": "invalid"})
     return f"{url} is allowed"
 
 
-def _webhook_switch(context: Context, project: Json, url: str) -> str:
-    body = {"project": project["id"], "url": f"{url}/webhook", "is_active": "invalid"}
+def _webhook_switch(context: Context, project: Project, url: str) -> str:
+    body = {"project": project.id, "url": f"{url}/webhook", "is_active": "invalid"}
     if "valid URL" in _refusal(context, "/api/webhooks/", body):
         raise StartError(
             f"Label Studio makes no webhook for '{urlsplit(url).hostname}'. "
@@ -120,21 +137,23 @@ def _webhook_switch(context: Context, project: Json, url: str) -> str:
     return f"{url} is allowed"
 
 
-def _model(project: Json, model: Json | None) -> str:
-    if not model:
-        raise StartError(f"Not connected. Run `coldstart connect {project['id']}`.")
-    if model["state"] == "DI":
+def _model(project: Project, entries: ModelEntries) -> str:
+    if entries.others:
+        raise StartError(entries.rivalry)
+    if not (model := entries.ours):
+        raise StartError(f"Not connected. Run `coldstart connect {project.id}`.")
+    if model.state == "DI":
         raise StartError(
-            f"Label Studio gets no answer from {model['url']}. Run `coldstart serve`, and check "
+            f"Label Studio gets no answer from {model.url}. Run `coldstart serve`, and check "
             "the address and password under Settings > Model."
         )
-    if model["state"] == "ER":
-        raise StartError(f"The backend refuses the project: {model['error_message']}")
-    return f"connected, version {model['model_version']}"
+    if model.state == "ER":
+        raise StartError(f"The backend refuses the project: {model.error}")
+    return f"connected, version {model.version}"
 
 
-def _webhook(context: Context, project: Json, url: str) -> str:
-    for hook in context.studio.call("GET", "/api/webhooks/", project=project["id"]):
+def _webhook(context: Context, project: Project, url: str) -> str:
+    for hook in context.studio.call("GET", "/api/webhooks/", project=project.id):
         signed = hook["headers"].get(HOOK_HEADER) == context.hook_secret or not context.password
         if hook["url"] == f"{url.rstrip('/')}/webhook" and hook["is_active"] and signed:
             return "active"
@@ -144,16 +163,22 @@ def _webhook(context: Context, project: Json, url: str) -> str:
     )
 
 
-def _image(context: Context, project: Json) -> str:
-    form = parse_form(project["label_config"])
-    if not project["task_number"]:
+def _questions(project: Project) -> str:
+    form = parse_form(project.label_config)
+    if form.passed_over:
+        raise StartError(" ".join(form.passed_over))
+    return ", ".join(question.name for question in form.questions)
+
+
+def _image(context: Context, project: Project) -> str:
+    form = parse_form(project.label_config)
+    if not project.totals.tasks:
         raise StartError("The project has no tasks. Import some images.")
-    query = {"project": project["id"], "page_size": 1, "resolve_uri": "false"}
+    query = {"project": project.id, "page_size": 1, "resolve_uri": "false"}
     task = context.studio.call("GET", "/api/tasks", **query)["tasks"][0]
-    if not (source := form.image_of(task["data"])):
-        raise StartError(
-            f"Task {task['id']} has no '{form.field}' field. Check the labeling config."
-        )
+    source, why_not = form.image_of(task["data"])
+    if not source:
+        raise StartError(f"Task {task['id']} is left out: {why_not}.")
     image = decode(download(context.studio, task["id"], source))
     return f"task {task['id']} is {image.width} x {image.height}"
 

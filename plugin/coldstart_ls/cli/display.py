@@ -19,7 +19,7 @@ from rich.progress import (
 from coldstart.progress import Step
 
 if TYPE_CHECKING:
-    from coldstart_ls.server.service import Service
+    from coldstart_ls.loop.service import Service
 
 LINE_SECONDS = 20
 LEFT_OUT_SHOWN = 20
@@ -77,8 +77,8 @@ def watch(service: "Service", keep_going: Callable[[], bool] = lambda: True) -> 
     said: dict[int, list[str]] = {}
     with Display() as display:
         while keep_going():
-            for number, worker in service.workers.items():
-                status, lane = status_of(worker), f"Project {number}: "
+            for number, view in service.views.items():
+                status, lane = status_of(view), f"Project {number}: "
                 stage = status.activity
                 if not status.total and status.embedded:
                     stage += (
@@ -89,6 +89,11 @@ def watch(service: "Service", keep_going: Callable[[], bool] = lambda: True) -> 
                 if len(lines) > LEFT_OUT_SHOWN:
                     lines[LEFT_OUT_SHOWN:] = ["more images are left out; the dashboard lists them"]
                 lines += status.problems
+                lines += [
+                    f"{one.who} has left task {one.task} open, so its place goes to another image"
+                    for one in view.holders
+                    if not (one.keeps_place or view.tally.is_spent)
+                ]
                 for line in lines:
                     if line not in said.get(number, ()):
                         log.warning("%s%s", lane, line)

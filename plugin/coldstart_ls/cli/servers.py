@@ -37,15 +37,14 @@ def up(
 ) -> None:
     """Start Label Studio and the backend, with a project of the folder's images."""
     from coldstart.images.folder import find_images
-    from coldstart_ls.admin.connection import connect
     from coldstart_ls.cli.display import Display, watch
     from coldstart_ls.context import Context
     from coldstart_ls.credentials import Secrets
     from coldstart_ls.launcher import demo
     from coldstart_ls.launcher.project import FolderProject, parse_labels
     from coldstart_ls.launcher.studio import EMAIL, HOST, check_port, running_studio
+    from coldstart_ls.loop.service import claim
     from coldstart_ls.server.app import serving
-    from coldstart_ls.server.service import claim
 
     parse_settings(given, models_dir)
     classes, password = parse_labels(labels) if labels else [], operator_password()
@@ -67,7 +66,8 @@ def up(
         with Display() as display:
             project_id = project.ensure(studio, paths, display)
         with serving(context, HOST, port) as service:
-            connect(context, project_id, url, given)
+            project.connect(context, project_id, url, given)
+            service.wait_until_ready(project_id)
             # Output that goes to a file may be read by others, or sent with a bug report.
             login = Secrets.of(data_dir).password
             login = login if sys.stdout.isatty() else f"in {Secrets.file(data_dir)}"

@@ -8,17 +8,16 @@ from typing import Any
 from flask import Blueprint, Response, abort, render_template, request, send_file
 from pydantic import BaseModel, Field
 
+from coldstart_ls.access import check_password
 from coldstart_ls.admin.export import labels_csv
 from coldstart_ls.client import Json
 from coldstart_ls.credentials import dashboard_password
 from coldstart_ls.dashboard import panels
 from coldstart_ls.dashboard.downloads import classifier_file
+from coldstart_ls.loop.service import Service
 from coldstart_ls.loop.status import status_of
-from coldstart_ls.loop.sync import ProjectSync
-from coldstart_ls.loop.worker import Worker
-from coldstart_ls.planning.plan import Request
-from coldstart_ls.server.access import check_password
-from coldstart_ls.server.service import Service
+from coldstart_ls.loop.view import ProjectView
+from coldstart_ls.planning.notes import Request
 
 LEFT_OUT_SHOWN = 200
 HEADERS = {
@@ -45,11 +44,12 @@ def dashboard_routes(service: Service) -> Blueprint:
     routes.before_request(lambda: check_password(password))
     analyses = panels.Analyses()
 
-    def worker_of(project: int) -> Worker:
-        return service.workers.get(project) or abort(404, "The project is not connected.")
+    def view_of(project: int) -> ProjectView:
+        return service.views.get(project) or abort(404, "The project is not connected.")
 
-    def sync_of(project: int) -> ProjectSync:
-        return worker_of(project).sync or abort(503, "The project is still being read.")
+    def ready(project: int) -> ProjectView:
+        view = view_of(project)
+        return view if view.is_ready else abort(503, "The project is still being read.")
 
     @routes.after_request
     def protect(response: Response) -> Response:
@@ -59,7 +59,7 @@ def dashboard_routes(service: Service) -> Blueprint:
 
     @routes.route("/")
     def index() -> str:
-        projects = [status_of(worker) for _, worker in sorted(service.workers.items())]
+        projects = [status_of(view) for _, view in sorted(service.views.items())]
         return render_template("index.html", projects=projects, root=".")
 
     @routes.route("/plotly.js")
@@ -70,34 +70,38 @@ def dashboard_routes(service: Service) -> Blueprint:
     @routes.route("/projects/<int:project>")
     def page(project: int) -> str:
         studio = f"{context.public_url or context.studio.url}/projects/{project}/data"
-        status = status_of(worker_of(project))
+        status = status_of(view_of(project))
         return render_template("project.html", status=status, studio=studio, root="..")
 
     @routes.route("/projects/<int:project>/status")
     def status(project: int) -> Json:
-        worker = worker_of(project)
-        found = asdict(status_of(worker))
+        view = view_of(project)
+        found = asdict(status_of(view))
         found["left_out_count"] = len(found["left_out"])
         found["left_out"] = found["left_out"][:LEFT_OUT_SHOWN]
-        return found | (analyses.versions(worker.sync) if worker.sync else {})
+        return found | (panels.versions(view) if view.is_ready else {})
 
     @routes.route("/projects/<int:project>/analysis")
     def analysis(project: int) -> Json:
-        return analyses.analysis(sync_of(project))
+        return analyses.analysis(ready(project))
 
     @routes.route("/projects/<int:project>/map")
     def plane(project: int) -> Json:
-        return analyses.map(sync_of(project))
+        return analyses.map(ready(project))
 
     @routes.route("/projects/<int:project>/tasks/<int:task>/similar")
     def similar(project: int, task: int) -> Json:
-        return panels.similar(sync_of(project), task) or abort(404, "That task is not embedded.")
+        return panels.similar(ready(project), task) or abort(404, "That task is not embedded.")
 
     @routes.route("/projects/<int:project>/tasks/<int:task>/thumbnail")
     def thumbnail(project: int, task: int) -> Response:
-        sync = sync_of(project)
-        found = sync.mirror.tasks.get(task)
-        return send_file(str(((found and sync.store.thumbnail(found.key)) or abort(404)).resolve()))
+        view = ready(project)
+        file = (
+            view.store.thumbnail(view.tasks[task].key)
+            if view.store and task in view.tasks
+            else None
+        )
+        return send_file(str((file or abort(404)).resolve()))
 
     # Both actions need a JSON body, which another site's form cannot send.
     @routes.route("/projects/<int:project>/promote", methods=["POST"])
@@ -110,20 +114,17 @@ def dashboard_routes(service: Service) -> Blueprint:
         return ask(project, Request(audit=Audit.model_validate(request.get_json()).size))
 
     def ask(project: int, wish: Request) -> dict[str, Any]:
-        signals = worker_of(project).signals
-        signals.requests.append(wish)
-        signals.wake.set()
+        service.ask(ready(project).id, wish)
         return {"status": "ok"}
 
     @routes.route("/projects/<int:project>/labels.csv")
     def labels(project: int) -> Response:
-        sync = sync_of(project)
-        text = labels_csv(sync.mirror.tasks.values(), sync.form, sync.teacher.snapshot.model)
+        text = labels_csv(ready(project))
         return _attachment(text.encode(), f"project-{project}-labels.csv", "text/csv")
 
     @routes.route("/projects/<int:project>/classifier.<any(safetensors, onnx):kind>")
     def classifier(project: int, kind: str) -> Response:
-        file = classifier_file(context, worker_of(project).project_id, kind)
+        file = classifier_file(context, view_of(project).id, kind)
         return _attachment(file, f"project-{project}.{kind}", "application/octet-stream")
 
     return routes

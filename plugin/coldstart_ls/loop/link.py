@@ -1,68 +1,62 @@
-"""The backend's entry under a project's Settings > Model: its title and settings."""
+"""The backend's entry under a project's Settings > Model: its title, settings and webhook."""
 
-import time
+from collections.abc import Sequence
+from typing import Any
 
-from coldstart_ls.client import Json, Studio
 from coldstart_ls.context import Context
 from coldstart_ls.errors import RefusedError
-from coldstart_ls.loop.signals import Signals
-from coldstart_ls.reading.rows import VERSION_PREFIX
+from coldstart_ls.reading.project import ModelEntries, Project
+from coldstart_ls.reading.tasks import GUESS_VERSION
 from coldstart_ls.settings import ProjectSettings, parse_settings
-from coldstart_ls.store import State
+from coldstart_ls.state import StateFile
 from coldstart_ls.writing.wiring import Wiring
 
-RECHECK_SECONDS = 600
-
-
-def find_model(studio: Studio, project_id: int, known_id: int | None = None) -> Json | None:
-    """Label Studio calls /setup back before it answers."""
-    for model in studio.call("GET", "/api/ml/", project=project_id):
-        if model["id"] == known_id or (model["model_version"] or "").startswith(VERSION_PREFIX):
-            return dict(model)
-    return None
+NO_WEBHOOK = (
+    "Label Studio refuses a webhook to the backend, so labels are noticed only every few "
+    "seconds. Run `coldstart doctor`."
+)
 
 
 class Link:
-    def __init__(self, context: Context, wiring: Wiring, state: State, signals: Signals) -> None:
-        self.title = ""
-        self.webhook_problem: str | None = None
-        self._context, self._wiring, self._state, self._signals = context, wiring, state, signals
-        self._exists = False
-        self._read_at = 0.0
+    def __init__(self, context: Context, project_id: int, file: StateFile) -> None:
+        self.entries = ModelEntries()
+        self.problems: list[str] = []
+        self.typed: Sequence[Any] = ()
+        """The stored settings, then any that are being saved."""
+        self.settings = ProjectSettings()
+        self._context, self._project_id, self._file = context, project_id, file
+        self._version_at_read: str | None = None
 
     @property
-    def settings(self) -> ProjectSettings:
-        return parse_settings(self._state.settings, self._context.models_dir)
+    def title(self) -> str:
+        return self.entries.ours.title if self.entries.ours else ""
 
-    def exists(self, project: Json) -> bool:
-        """Read the entry again if there is a reason to. Each read calls /setup, so not always."""
-        signals = self._signals
-        # The project's model version follows a rename, and is emptied by a deletion.
-        renamed = project["model_version"] != self.title
-        overdue = time.monotonic() - self._read_at > RECHECK_SECONDS
-        if signals.model_is_due or renamed or overdue or not self._exists:
-            signals.let_model_settle()
-            self._exists = False
-            self._read(project["id"])
-        return self._exists
+    def looks_changed(self, project: Project) -> bool:
+        """The project's model version follows a rename, and is emptied by a deletion."""
+        expected = (self.title, GUESS_VERSION, self._version_at_read)
+        return not self.entries.ours or (project.stream["model_version"] or "") not in expected
 
-    def _read(self, project_id: int) -> None:
-        state = self._state
-        model = find_model(self._context.studio, project_id, state.model_id)
-        self._read_at = time.monotonic()
-        if not model:
+    def read(self, project: Project) -> None:
+        """Each read makes Label Studio call /setup and save the entry, so they are kept few."""
+        file, self.entries = self._file, ModelEntries()
+        entries = ModelEntries.fetch(self._context.studio, self._project_id, file.state.model_id)
+        if not (ours := entries.ours):
             return
-        if state.model_url and state.model_url != model["url"]:
-            self._wiring.remove_webhook()  # Label Studio leaves it at the old address.
-        self.title = model["title"] or ""
-        state.model_id, state.model_url = model["id"], model["url"]
-        state.settings = model["extra_params"]
+        wiring = Wiring(self._context.studio, self._project_id, file)
+        if file.state.model_url not in ("", ours.url):
+            wiring.remove_webhook()  # Label Studio leaves it at the old address.
+        file.update(model_id=ours.id, model_url=ours.url, settings=ours.typed_settings)
+        self.problems = [entries.rivalry] if entries.others else []
         try:
-            self._wiring.ensure_webhook(self._context.hook_secret)
-            self.webhook_problem = None
+            wiring.ensure_webhook(self._context.hook_secret)
         except RefusedError:
-            self.webhook_problem = (
-                "Label Studio refuses a webhook to the backend, so labels are noticed only every "
-                "few seconds. Run `coldstart doctor`."
-            )
-        self._exists = True
+            self.problems.append(NO_WEBHOOK)
+        self._use([ours.typed_settings])
+        self.entries, self._version_at_read = entries, project.stream["model_version"] or None
+
+    def expect(self, typed_settings: Any) -> None:
+        """Follow settings that are being saved, until the next read tells what was stored."""
+        self._use([*self.typed[:1], typed_settings])
+
+    def _use(self, typed: Sequence[Any]) -> None:
+        self.settings, self.typed = parse_settings(typed[-1], self._context.models_dir), typed

@@ -1,1 +1,1 @@
-"""From features and labels to the queue and the answers that the project should hold."""
+"""From what was read to what should be written. Nothing here calls Label Studio or reads a file."""

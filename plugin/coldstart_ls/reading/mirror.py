@@ -1,150 +1,162 @@
-"""A copy in memory of a project's tasks, annotations and predictions, kept current cheaply."""
+"""A copy of a project's tasks, kept current with few and small requests."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cached_property
+from pathlib import Path
 
-from coldstart.files import digest
-from coldstart_ls.client import Json, Studio, task_filter
-from coldstart_ls.reading.label_config import Form
-from coldstart_ls.reading.rows import Row
+from pydantic import Field
+
+from coldstart_ls.client import Json, Studio, all_of, task_filter
+from coldstart_ls.reading.form import Form
+from coldstart_ls.reading.project import Project
+from coldstart_ls.reading.tasks import Task, Tasks
+from coldstart_ls.records import Record
 
 # A change is stamped before it is committed, and the server's clock is read in whole seconds.
 CLOCK_SLACK = timedelta(seconds=2)
-IDS_PER_REQUEST = 100
-LIGHT_FIELDS = "id,data,overlap,is_labeled,total_annotations,cancelled_annotations"
-ANNOTATION_FIELDS = ("id", "result", "was_cancelled", "ground_truth", "parent_prediction")
+SLICE = 250
+"""Tasks in one request, while a label may be waiting."""
+WORTH_SAVING = 2000
+"""Changed tasks. A restart reads this many from Label Studio in a few seconds."""
+TASK_FIELDS = "id,data,overlap,is_labeled,updated_by,total_annotations,cancelled_annotations"
+# `include` also decides the fields of each annotation.
+ALL_FIELDS = (
+    f"{TASK_FIELDS},predictions,annotations,result,was_cancelled,ground_truth,"
+    "parent_prediction,completed_by,lead_time,updated_at"
+)
+IN_FULL = {"include": ALL_FIELDS, "fields": "all"}
 
 
-@dataclass
-class Task:
-    id: int
-    source: str | None
-    name: str
-    overlap: int
-    is_labeled: bool
-    annotations: list[Json] = field(default_factory=list)
-    rows: list[Row] = field(default_factory=list)
+class SavedTasks(Record):
+    """Lets a restart follow labels at once. All of it is then checked against Label Studio."""
 
-    @cached_property
-    def key(self) -> str:
-        """Names the image in caches, so that a changed address is embedded again."""
-        return digest(self.source)
-
-    @property
-    def is_open(self) -> bool:
-        """Nobody has annotated or skipped it."""
-        return not self.annotations and not self.is_labeled
-
-    @property
-    def was_queued(self) -> bool:
-        return any(row.is_ours and not row.is_pre_annotation for row in self.rows)
-
-    @property
-    def rank(self) -> Row | None:
-        return next((row for row in self.rows if row.is_rank), None)
+    image_field: str = ""
+    since: datetime | None = None
+    tasks: list[Task] = Field(default_factory=list)
 
 
 class Mirror:
-    def __init__(self, studio: Studio, project_id: int) -> None:
-        self.tasks: dict[int, Task] = {}
-        self.images_changed = 0
-        """Counts the times that a task came, went or got another image."""
-        self._studio = studio
-        self._project_id = project_id
+    def __init__(self, studio: Studio, project_id: int, file: Path | None = None) -> None:
+        self.tasks = Tasks()
+        self._studio, self._project_id, self._file = studio, project_id, file
+        self._form = Form()
         self._since: datetime | None = None
-        self._field = ""
-        self._disagreements = 0
+        self._overlap_rule = ""
+        self._disagreed = False
+        self._checked_to: int | None = None
+        self._unsaved = 0
 
-    def invalidate(self) -> None:
-        self._since = None
+    @property
+    def is_in_doubt(self) -> bool:
+        """Some tasks may have changed without a trace, and `check_slice` has not reached them."""
+        return self._checked_to is not None
 
-    def refresh(self, project: Json, form: Form) -> None:
-        """Read the tasks that changed since the last call, or all of them after `invalidate`."""
+    def refresh(self, project: Project, form: Form) -> None:
+        """Read the tasks that changed since the last call."""
         started = self._studio.clock
-        # An annotation is counted just before its task is stamped, so one disagreement can pass.
-        since = self._since if form.field == self._field and self._disagreements < 2 else None
-        where = []
-        if since:
-            stamp = (since - CLOCK_SLACK).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-            where = [task_filter("updated_at", "greater_or_equal", stamp, "Datetime")]
-        # Asking for predictions triples the time of a listing, even where there are none.
-        extra = {"include": LIGHT_FIELDS}
-        if since or project["total_predictions_number"]:
-            extra = {"include": f"{LIGHT_FIELDS},predictions", "fields": "all"}
+        if form.field != self._form.field or not self._since:
+            self._form, self._since = form, None
+            self._restore()
+        if self._since:
+            stamp = (self._since - CLOCK_SLACK).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+            changed = task_filter("updated_at", "greater_or_equal", stamp, "Datetime")
+            self._take(self._studio.tasks(project.id, [changed], **IN_FULL))
+        else:
+            self._read_all(project)
+        self._since = started
+        if self._lacks_changes(project) or project.overlap_rule != self._overlap_rule:
+            # The stream depends on the queue's tasks, so those cannot wait for their slice.
+            in_use = sorted(self.tasks.in_use, key=lambda task: not task.newest("queue"))
+            self.reread([task.id for task in in_use[:SLICE]])
+            if not self.is_in_doubt or project.overlap_rule != self._overlap_rule:
+                self._checked_to = 0
+                self.check_slice()
+            self._overlap_rule = project.overlap_rule
 
-        read, annotated = {}, []
-        for item in self._studio.tasks(self._project_id, where, **extra):
-            read[item["id"]] = _task(item, form)
-            if item["total_annotations"] or item["cancelled_annotations"]:
-                annotated.append(item["id"])
-        for item in self._with_annotations(annotated):
-            read[item["id"]] = _task(item, form)
-
-        known = self.tasks
-        if (not since and len(known) != len(read)) or any(
-            task.id not in known or known[task.id].source != task.source for task in read.values()
-        ):
-            self.images_changed += 1
-        # A new dictionary, since other threads may be walking the old one.
-        self.tasks = known | read if since else read
-        self._since, self._field = started, form.field
-        before = self._disagreements if since else 0
-        self._disagreements = before + 1 if self._disagrees_with(project) else 0
+    def reread(self, ids: Collection[int]) -> None:
+        left = sorted(ids)
+        while left:
+            page = self._page({"selectedItems": {"all": False, "included": left[:SLICE]}})
+            # A server may cap the page size below what was asked for.
+            items = page["tasks"]
+            last = items[-1]["id"] if len(items) < page["total"] else left[:SLICE][-1]
+            self._take(items, expected=[task for task in left[:SLICE] if task <= last])
+            left = [task for task in left if task > last]
 
     @contextmanager
-    def importing(self, ids: Collection[int]) -> Iterator[None]:
-        """Around an import of predictions, which neither returns them nor stamps their tasks."""
-        since, self._since = self._since, None  # If it fails, everything is read again.
+    def rereading(self, ids: Collection[int]) -> Iterator[None]:
+        """Around a change to these tasks that leaves no trace. If it fails, all are in doubt."""
+        checked_to, self._checked_to = self._checked_to, 0
         yield
-        where = [
-            task_filter("id", "greater_or_equal", min(ids)),
-            task_filter("id", "less_or_equal", max(ids)),
-        ]
-        extra = {"include": "id,predictions", "fields": "all"}
-        for item in self._studio.tasks(self._project_id, where, **extra):
-            if task := self.tasks.get(item["id"]):
-                task.rows = [Row.read(prediction) for prediction in item["predictions"]]
-        self._since = since
+        self.reread(ids)
+        self._checked_to = checked_to
 
-    def _disagrees_with(self, project: Json) -> bool:
-        """Deleting tasks and importing or bulk-deleting predictions show only in the totals."""
-        tasks = self.tasks.values()
-        own = len(tasks), sum(len(t.annotations) for t in tasks), sum(len(t.rows) for t in tasks)
-        if own == _totals(project):
+    def check_slice(self) -> None:
+        first = self._checked_to or 0
+        page = self._page({"filters": all_of([task_filter("id", "greater", first)])})
+        last = page["tasks"][-1]["id"] if len(page["tasks"]) < page["total"] else None
+        expected = [task for task in self.tasks if first < task <= (last or task)]
+        self._take(page["tasks"], expected)
+        self._checked_to, self._disagreed = last, False
+
+    def note(self, task: Task) -> None:
+        """Take in a change that the backend has just made."""
+        self._update([task])
+
+    def save(self) -> None:
+        """Write the copy to disk, if enough has changed."""
+        if self._file and self._unsaved >= WORTH_SAVING:
+            tasks = list(self.tasks.values())
+            SavedTasks(image_field=self._form.field, since=self._since, tasks=tasks).write(
+                self._file
+            )
+            self._unsaved = 0
+
+    def _restore(self) -> None:
+        saved = SavedTasks.load(self._file) if self._file and not self.tasks else SavedTasks()
+        if saved.image_field == self._form.field:
+            self.tasks, self._since = self.tasks.updated(saved.tasks), saved.since
+
+    def _read_all(self, project: Project) -> None:
+        # Asking for predictions triples the time of a listing, even where there are none.
+        is_light = not project.totals.rows
+        fields = {"include": TASK_FIELDS} if is_light else IN_FULL
+        items = list(self._studio.tasks(project.id, (), **fields))
+        self._take(items, expected=self.tasks)
+        if is_light:
+            self.reread(
+                [t["id"] for t in items if t["total_annotations"] + t["cancelled_annotations"]]
+            )
+        self._overlap_rule, self._checked_to = project.overlap_rule, None
+
+    def _lacks_changes(self, project: Project) -> bool:
+        """Deleting tasks, and importing or bulk-deleting rows, show only in the totals."""
+        own, before = self.tasks.totals, project.totals
+        if own == before:
+            self._disagreed = False
             return False
-        # Totals that moved while the tasks were read prove nothing, and a full read is costly.
-        now = self._studio.call("GET", f"/api/projects/{self._project_id}")
-        return _totals(now) == _totals(project)
+        # People may have worked while the tasks were read, so each total has a range.
+        after = Project.fetch(self._studio, project.id).totals
+        tasks, *rest = (
+            not min(b, a) <= n <= max(b, a) for n, b, a in zip(own, before, after, strict=True)
+        )
+        # An annotation or a row is counted just before its task is stamped, so once may be chance.
+        is_repeated, self._disagreed = self._disagreed and any(rest), any(rest)
+        return tasks or is_repeated
 
-    def _with_annotations(self, ids: list[int]) -> Iterable[Json]:
-        # Not the export route: each call leaves two files of task data on Label Studio's disk.
-        while ids:
-            chosen = {"selectedItems": {"all": False, "included": ids[:IDS_PER_REQUEST]}}
-            page = self._studio.task_page(self._project_id, chosen, fields="all")["tasks"]
-            yield from page
-            # A server may cap the page size below what was asked for.
-            last = page[-1]["id"] if page else ids[:IDS_PER_REQUEST][-1]
-            ids = [task for task in ids if task > last]
+    def _page(self, query: Json) -> Json:
+        return self._studio.task_page(self._project_id, query, SLICE, **IN_FULL)
 
+    def _take(self, items: Iterable[Json], expected: Iterable[int] = ()) -> None:
+        """An `expected` task that is not among the items has been deleted."""
+        read = [Task.read(item, self._form) for item in items]
+        self._update(read, gone=set(expected).difference(task.id for task in read))
 
-def _totals(project: Json) -> tuple[int, int, int]:
-    annotations = project["total_annotations_number"] + project["skipped_annotations_number"]
-    return project["task_number"], annotations, project["total_predictions_number"]
-
-
-def _task(item: Json, form: Form) -> Task:
-    source = form.image_of(item["data"])
-    original = item["data"].get("file")
-    inline = source is None or source.startswith("data:")
-    return Task(
-        item["id"],
-        source,
-        original if isinstance(original, str) else f"task {item['id']}" if inline else str(source),
-        item["overlap"],
-        item["is_labeled"],
-        [{key: a[key] for key in ANNOTATION_FIELDS} for a in item.get("annotations", ())],
-        [Row.read(prediction) for prediction in item.get("predictions", ())],
-    )
+    def _update(self, tasks: list[Task], gone: Collection[int] = ()) -> None:
+        before, self.tasks = self.tasks, self.tasks.updated(tasks, gone)
+        if self.tasks is not before:
+            self._unsaved += len(tasks)
+        if self._file and any(task in before for task in gone):
+            self._file.unlink(missing_ok=True)  # What is deleted there is deleted here.
+            self._unsaved = len(self.tasks)

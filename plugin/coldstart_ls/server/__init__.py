@@ -1,1 +1,1 @@
-"""Label Studio's four calls, answered from memory."""
+"""The HTTP server: Label Studio's four routes, and the dashboard's."""

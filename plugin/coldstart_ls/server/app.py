@@ -12,14 +12,16 @@ from pydantic import BaseModel, Field, ValidationError
 from waitress.server import create_server
 
 from coldstart.errors import ColdStartError
+from coldstart_ls.access import check_host, check_studio
 from coldstart_ls.client import Json
 from coldstart_ls.context import Context
 from coldstart_ls.dashboard.routes import dashboard_routes
 from coldstart_ls.errors import StartError
-from coldstart_ls.server.access import check_host, check_studio
-from coldstart_ls.server.service import Service
+from coldstart_ls.loop.service import Service
 
 MAX_REQUEST_BYTES = 64 * 2**20
+THREADS = 32
+"""Each annotator who is submitting may keep one waiting for a moment."""
 
 
 class HasId(BaseModel):
@@ -32,16 +34,31 @@ class SetupCall(BaseModel):
     extra_params: Any = None
 
 
+class AskedTask(HasId):
+    predictions: list[HasId] = []
+
+
 class PredictCall(BaseModel):
     """Only ids are read. An image's address always comes from Label Studio's own record."""
 
     project: str | int
-    tasks: list[HasId]
+    tasks: list[AskedTask]
+
+    @property
+    def rows(self) -> dict[int, list[int]]:
+        return {task.id: [row.id for row in task.predictions] for task in self.tasks}
 
 
 class Event(BaseModel):
     action: str = ""
     project: HasId | None = None
+    task: HasId | list[HasId] = []
+    tasks: list[HasId] = []
+
+    @property
+    def task_ids(self) -> list[int]:
+        named = self.task if isinstance(self.task, list) else [self.task]
+        return [task.id for task in (*named, *self.tasks)]
 
 
 def create_app(service: Service) -> Flask:
@@ -82,13 +99,13 @@ def studio_routes(service: Service) -> Blueprint:
     @routes.route("/predict", methods=["POST"])
     def predict() -> Json:
         call = PredictCall.model_validate(request.get_json())
-        return {"results": service.predict(call.project, [task.id for task in call.tasks])}
+        return {"results": service.predict(call.project, call.rows)}
 
     @routes.route("/webhook", methods=["POST"])
     def webhook() -> Json:
         event = Event.model_validate(request.get_json())
         if event.project:
-            service.notify(event.project.id, event.action)
+            service.notify(event.project.id, event.action, event.task_ids)
         return {"status": "ok"}
 
     return routes
@@ -106,7 +123,7 @@ def serving(context: Context, host: str, port: int) -> Iterator[Service]:
                 create_app(service),
                 host=host,
                 port=port,
-                threads=8,
+                threads=THREADS,
                 max_request_body_size=MAX_REQUEST_BYTES,
                 ident="coldstart",
             )

@@ -1,18 +1,20 @@
 """The project's own settings, tab and webhook: setting them up for the queue, and back again."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from coldstart_ls.client import Json, all_of, task_filter
-from coldstart_ls.errors import NotFoundError, RefusedError
+from coldstart_ls.client import Json, Studio, all_of, task_filter
+from coldstart_ls.context import HOOK_HEADER
+from coldstart_ls.errors import NotFoundError, RefusedError, StreamError
 from coldstart_ls.planning import ranks
-from coldstart_ls.reading.mirror import Task
-from coldstart_ls.writing.editor import Editor
-from coldstart_ls.writing.writer import Writer
+from coldstart_ls.planning.queue import BY_SCORE
+from coldstart_ls.reading.project import Project
+from coldstart_ls.reading.tasks import GUESS_VERSION
+from coldstart_ls.state import StateFile
 
-SAMPLING = "Uncertainty sampling"
 TAB_TITLE = "Cold Start queue"
-HOOK_HEADER = "X-Coldstart-Hook"
+OUR_VALUES = (BY_SCORE, GUESS_VERSION, False, None, "")
+"""What the backend sets the project's fields to, and what deleting its model leaves."""
 # The score column would show ranks under the name of a confidence.
 HIDDEN = (
     "predictions_score inner_id completed_at total_annotations cancelled_annotations "
@@ -23,7 +25,10 @@ HIDDEN = (
 HIDDEN_COLUMNS = [f"tasks:{column}" for column in HIDDEN.split()]
 
 
-class Wiring(Editor):
+class Wiring:
+    def __init__(self, studio: Studio, project_id: int, file: StateFile) -> None:
+        self._studio, self._id, self._file = studio, project_id, file
+
     def ensure_webhook(self, secret: str | None) -> None:
         """Label Studio sends no password with events, so they carry a header of ours."""
         headers = {HOOK_HEADER: secret} if secret else {}
@@ -39,26 +44,25 @@ class Wiring(Editor):
         for hook in self._webhooks():
             self._studio.call("DELETE", f"/api/webhooks/{hook['id']}/")
 
-    def ensure_order(self, project: Json, title: str) -> str | None:
-        """Make the stream follow the ranks. Returns a problem if Label Studio will not."""
-        for name, value in (("model_version", title), ("sampling", SAMPLING)):
-            if project[name] != value:
-                self._state.original_fields.setdefault(name, project[name] or "")
-                self._save()
-                try:
-                    project[name] = self._patch({name: value})[name]
-                except RefusedError:
-                    break
-        if (project["model_version"], project["sampling"]) == (title, SAMPLING):
-            return None
-        return (
-            "Label Studio refuses uncertainty sampling, so Label All Tasks ignores the queue. "
-            f"Open the '{TAB_TITLE}' tab and use Label Tasks As Displayed, one person at a time."
-        )
+    def set_stream(self, fields: Json) -> None:
+        """One at a time, so that a refused field does not hold back those before it."""
+        before = Project.fetch(self._studio, self._id).stream
+        for name, value in fields.items():
+            self._file.update(
+                original_fields={name: before[name]} | self._file.state.original_fields
+            )
+            try:
+                self._patch({name: value})
+            except RefusedError:
+                raise StreamError(
+                    "Label Studio refuses uncertainty sampling, so Label All Tasks ignores the "
+                    f"queue. Open the '{TAB_TITLE}' tab and use Label Tasks As Displayed, one "
+                    "person at a time."
+                ) from None
 
     def ensure_tab(self) -> None:
         """Made once. If the admin deletes it, it stays deleted."""
-        if self._state.tab_id is not None:
+        if self._file.state.tab_id is not None:
             return
         tabs = self._studio.call("GET", "/api/dm/views/", project=self._id)
         ours = next((tab for tab in tabs if tab["data"].get("title") == TAB_TITLE), None)
@@ -66,7 +70,7 @@ class Wiring(Editor):
             # The Data Manager shows its default tab only while no tab is saved.
             self._add_tab({"title": "Default"})
         queued = [
-            task_filter("predictions_score", "less_or_equal", ranks.LAST_SCORE),
+            task_filter("predictions_score", "less_or_equal", ranks.HIGHEST),
             task_filter("total_annotations", "equal", 0),
         ]
         data = {
@@ -75,44 +79,32 @@ class Wiring(Editor):
             "filters": all_of(queued),
             "hiddenColumns": {"explore": HIDDEN_COLUMNS, "labeling": HIDDEN_COLUMNS},
         }
-        self._state.tab_id = (ours or self._add_tab(data))["id"]
-        self._save()
+        self._file.update(tab_id=(ours or self._add_tab(data))["id"])
 
-    def undo(
-        self, project: Json, tasks: Mapping[int, Task], writer: Writer, pre_annotations: bool
-    ) -> Iterator[None]:
-        """Put back all that was changed, a write a step, and optionally remove pre-annotations."""
-        state = self._state
-        for name, value in list(state.original_fields.items()):
+    def restore(self, project: Project) -> None:
+        """Put back the project's settings, and remove the tab and the webhook."""
+        state = self._file.state
+        for name, value in state.original_fields.items():
             # A version that no longer exists is refused; a choice made since then is respected.
-            if project[name] in (SAMPLING, "", None):
+            if project.stream[name] in OUR_VALUES:
                 with contextlib.suppress(RefusedError):
-                    self._patch({name: value})
-            del state.original_fields[name]
-        writer.unlock_all(tasks, None, project["maximum_annotations"])
+                    self._patch({name: "" if value is None else value})
         if state.tab_id is not None:
             with contextlib.suppress(NotFoundError):
                 self._studio.call("DELETE", f"/api/dm/views/{state.tab_id}/")
         self.remove_webhook()
-        for task in tasks.values():
-            for row in task.rows:
-                if row.is_ours and (pre_annotations or not row.is_pre_annotation):
-                    writer.delete(task, row)
-                    yield
-        state.model_id = state.tab_id = None
-        state.in_hand = []
-        self._save()
+        self._file.update(original_fields={}, tab_id=None)
 
     @property
     def _hook_url(self) -> str:
-        return self._state.model_url.rstrip("/") + "/webhook"
+        return self._file.state.model_url.rstrip("/") + "/webhook"
 
     def _webhooks(self) -> Iterator[Json]:
         hooks = self._studio.call("GET", "/api/webhooks/", project=self._id)
         return (hook for hook in hooks if hook["url"] == self._hook_url)
 
-    def _patch(self, fields: Json) -> Json:
-        return dict(self._studio.call("PATCH", f"/api/projects/{self._id}", fields))
+    def _patch(self, fields: Json) -> None:
+        self._studio.call("PATCH", f"/api/projects/{self._id}", fields)
 
     def _add_tab(self, data: Json) -> Json:
         body = {"project": self._id, "data": {"type": "list", "target": "tasks"} | data}

@@ -1,5 +1,7 @@
 import { $, ACCENT, count, element, plot, taskLink } from "./page.js";
 
+const HOLDS_SHOWN = 6;
+
 export function showProblems(problems) {
   $("#problems").replaceChildren(...problems.map((problem) => element("p", {}, problem)));
 }
@@ -11,6 +13,13 @@ export function showStatus(status) {
   $("#job-note").textContent = status.total ? `${count(status.done)} of ${count(status.total)}${timeLeft(status.seconds_left)}` : "";
   $("#budget").textContent = `${count(status.used)} of ${count(status.budget)} labels`;
   Object.assign($("#budget-bar"), { max: status.budget || 1, value: status.used });
+  const { holds, accepted } = status;
+  const notes = [
+    ...holds.slice(0, HOLDS_SHOWN),
+    holds.length > HOLDS_SHOWN && `and ${holds.length - HOLDS_SHOWN} more`,
+    accepted && `${count(accepted)} accepted guesses, not counted as labels`,
+  ];
+  $("#holds").replaceChildren(...notes.filter(Boolean).map((note) => element("p", {}, note)));
   $("#images").textContent = `${count(status.embedded)} of ${count(status.images)} embedded`;
   const features = { frozen: "With the encoder as it came", adapted: "With the encoder adapted to them" }[status.features];
   const leftOut = status.left_out_count && `${count(status.left_out_count)} left out`;

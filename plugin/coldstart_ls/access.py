@@ -6,9 +6,8 @@ from urllib.parse import urlsplit
 
 from flask import Response, request
 
-from coldstart_ls.context import Context
+from coldstart_ls.context import HOOK_HEADER, Context
 from coldstart_ls.errors import StartError
-from coldstart_ls.writing.wiring import HOOK_HEADER
 
 
 def is_loopback(host: str) -> bool:
