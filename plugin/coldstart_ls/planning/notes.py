@@ -104,13 +104,15 @@ def _with_user(hold: Hold, task: Task) -> Hold:
     rows = rows_on_screen(hold, task)
     if hold.user is not None or len(rows) != 1:
         return hold
-    if any(one.changed > rows[0].changed for one in (*task.annotations, *task.rows)):
-        return hold
-    return hold.model_copy(update={"user": task.last_user})
+    changes = [*(one.changed for one in task.annotations), *(row.changed for row in task.rows)]
+    is_last = rows[0].changed == max(changes)
+    return hold.model_copy(update={"user": task.last_user}) if is_last else hold
 
 
 def _is_answered(hold: Hold, task: Task) -> bool:
     if hold.user is not None:
         return any(one.user == hold.user for one in task.annotations)
-    parents = {one.parent_row for one in task.annotations}
-    return bool(parents) and all(row.id in parents for row in rows_on_screen(hold, task))
+    if not hold.is_seen:
+        return bool(task.annotations)
+    shown = {row.id for row in rows_on_screen(hold, task)}
+    return bool(shown) and shown <= {one.parent_row for one in task.annotations}
