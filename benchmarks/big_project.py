@@ -5,18 +5,22 @@ with default settings. Made-up features are then adopted, so that pushes cover e
 """
 
 import io
+import os
+import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from datetime import datetime
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from coldstart_ls.loop.sync import ProjectSync
+import requests
 from PIL import Image
 
 from coldstart import Pool
@@ -25,15 +29,18 @@ from coldstart.options import Recipe
 from coldstart_ls.admin.connection import connect
 from coldstart_ls.client import Studio
 from coldstart_ls.context import Context
+from coldstart_ls.credentials import Secrets
 from coldstart_ls.launcher.config import config_for
 from coldstart_ls.launcher.studio import running_studio
 from coldstart_ls.loop.service import Service
+from coldstart_ls.loop.view import ProjectView
+from coldstart_ls.reading.tasks import GUESS_VERSION
 from coldstart_ls.server.app import serving
 
 CLASSES = list("abcde")
 BACKEND = "http://127.0.0.1:9091"
 LABEL_SECONDS = 3
-LONGEST_PHASE = 400
+LONGEST_PHASE = 600
 fetches: Counter[str] = Counter()
 
 
@@ -58,33 +65,32 @@ class CountingStudio(Studio):
         return super().call(method, path, body, **params)
 
 
-def wait_for_queue(service: Service, project: int, embedded: int) -> ProjectSync:
-    while not (
-        (sync := service.workers[project].sync)
-        and sync.order
-        and len(sync.teacher.snapshot.model.rows) >= embedded
-    ):
-        time.sleep(0.2)
-    return sync
+def wait_for(service: Service, project: int, is_done: Callable[[ProjectView], object]) -> None:
+    while not is_done(service.views[project]):
+        time.sleep(0.02)
 
 
-def label(studio: Studio, project: int) -> float:
-    """The longer of the annotator's two waits."""
+def label(studio: Studio, project: int, looking: float = 0) -> tuple[float, float]:
+    """The annotator's waits for a task and for the submit."""
     started = time.monotonic()
     task = studio.call("POST", "/api/dm/actions", {}, id="next_task", project=project)
-    served = time.monotonic()
+    served = time.monotonic() - started
+    time.sleep(looking)
     value = {"choices": [CLASSES[int(task["data"]["file"][:-4]) % len(CLASSES)]]}
-    result = [{"from_name": "label", "to_name": "image", "type": "choices", "value": value}]
-    studio.call("POST", f"/api/tasks/{task['id']}/annotations/", {"result": result})
-    return max(served - started, time.monotonic() - served)
+    body = {
+        "result": [{"from_name": "label", "to_name": "image", "type": "choices", "value": value}],
+        "parent_prediction": next((row["id"] for row in task["predictions"]), None),
+    }
+    started = time.monotonic()
+    studio.call("POST", f"/api/tasks/{task['id']}/annotations/", body)
+    return served, time.monotonic() - started
 
 
 def annotate_until(studio: Studio, project: int, is_done: Callable[[], bool]) -> str:
     """Label at a brisk pace. An error from Label Studio ends the run."""
-    started, waits = time.monotonic(), [label(studio, project)]
+    started, waits = time.monotonic(), [*label(studio, project)]
     while not is_done() and time.monotonic() - started < LONGEST_PHASE:
-        time.sleep(LABEL_SECONDS)
-        waits.append(label(studio, project))
+        waits += label(studio, project, LABEL_SECONDS)
     return f"{time.monotonic() - started:.0f} s, annotator's longest wait {max(waits):.2f} s"
 
 
@@ -107,43 +113,61 @@ def measure(studio: Studio, home: Path, project: int, count: int) -> None:
     with serving(Context(counted, home, models_dir=home), "127.0.0.1", 9091) as service:
         started = time.monotonic()
         connect(plain, project, BACKEND, {})
-        wait_for_queue(service, project, 1)
-        print(f"First queue: {time.monotonic() - started:.0f} s")
+        wait_for(service, project, lambda view: view.classifier.rows)
+        print(f"First queue from features: {time.monotonic() - started:.0f} s")
         adopted = {"encoder": "resnet18", "pretrain": "none", "features": "pool.npz", "budget": 200}
         connect(plain, project, BACKEND, adopted)
-        sync = wait_for_queue(service, project, count)
+        wait_for(service, project, lambda view: len(view.classifier.rows) == count)
         print(f"{len(fetches)} images fetched, each at most {max(fetches.values())} times")
-        time.sleep(12)
+        time.sleep(20)
 
         calls, delays = counted.calls, []
-        for used in range(1, 21):
-            front = sync.order[0]
-            label(studio, project)
+        for _ in range(20):
+            used, submit = service.views[project].tally.used, label(studio, project, 1)[1]
             started = time.monotonic()
-            while sync.teacher.tally.used < used or front in sync.order:
-                time.sleep(0.02)
-            delays.append(time.monotonic() - started)
-            time.sleep(1)
+            wait_for(service, project, partial(has_more_labels, used))
+            delays.append(submit + time.monotonic() - started)
         print(f"A label: {(counted.calls - calls) / 20:.0f} calls, {np.median(delays):.2f} s")
 
-        def versions() -> Counter[str]:
-            rows = (row for task in sync.mirror.tasks.values() for row in task.rows)
-            return Counter(row.version for row in rows if row.is_pre_annotation)
+        def rows() -> set[tuple[int, datetime]]:
+            guesses = (task.newest("guess") for task in service.views[project].tasks.values())
+            return {(row.id, row.changed) for row in guesses if row}
 
         connect(plain, project, BACKEND, {"budget": 10, "after_budget": "review"})
-        time.sleep(3)
-        took = annotate_until(studio, project, lambda: bool(sync.published))
-        print(f"Pushing: {(before := versions()).total():,} rows in {took}")
+        path = f"/api/projects/{project}"
+        took = annotate_until(
+            studio, project, lambda: studio.call("GET", path)["model_version"] == GUESS_VERSION
+        )
+        print(f"Pushing: {len(before := rows()):,} rows in {took}")
 
-        service.notify(project, "START_TRAINING")
+        service.notify(project, "START_TRAINING", ())
         started = time.monotonic()
         took = annotate_until(studio, project, lambda: time.monotonic() - started > 45)
-        print(f"Replacing: {(versions() - before).total():,} rows in {took}")
+        print(f"Replacing: {len(rows() - before):,} rows in {took}")
+        used = service.views[project].tally.used
 
-    with serving(Context(studio, home, models_dir=home), "127.0.0.1", 9092) as service:
-        worker = service.workers[project]
-        took = annotate_until(studio, project, lambda: bool(worker.sync and worker.sync.order))
-        print(f"Restart: {took}")
+    # In a new process, so that nothing is left in memory.
+    environment = {"LABEL_STUDIO_URL": studio.url, "LABEL_STUDIO_API_KEY": studio.token}
+    command = [sys.executable, "-m", "coldstart_ls", "serve", "--port=9091"]
+    command += [f"--data-dir={home}", f"--models-dir={home}"]
+    with subprocess.Popen(command, env=os.environ | environment, stdout=subprocess.PIPE) as server:
+        try:
+            took = annotate_until(studio, project, lambda: labels_used(home, project) > used + 1)
+            print(f"Restart: {took}")
+        finally:
+            server.terminate()
+
+
+def has_more_labels(used: int, view: ProjectView) -> bool:
+    return view.tally.used > used
+
+
+def labels_used(home: Path, project: int) -> int:
+    try:
+        login = ("", Secrets.of(home).password)
+        return int(requests.get(f"{BACKEND}/projects/{project}/status", auth=login).json()["used"])
+    except requests.RequestException:
+        return 0
 
 
 if __name__ == "__main__":

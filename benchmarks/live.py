@@ -14,7 +14,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import requests
@@ -24,6 +24,14 @@ from coldstart_ls.client import Studio
 from coldstart_ls.credentials import Secrets
 
 BACKEND = "http://127.0.0.1:9090"
+
+
+class Labelling(NamedTuple):
+    next_task: float
+    followed: float
+    """From clicking Submit until the head and the front of the queue have changed."""
+    is_ready: bool
+    """They had changed before the annotator could ask for the next task."""
 
 
 class Run:
@@ -49,22 +57,28 @@ class Run:
             time.sleep(pause)
         return time.monotonic() - started
 
-    def label_next(self) -> tuple[float, float]:
-        """The annotator's longest wait, and the time until the head and queue have followed."""
-        before, started = self.status(), time.monotonic()
+    def label_next(self) -> Labelling:
+        """Ask for a task, look at it for a second, and submit its true label."""
+        started = time.monotonic()
         task = self.studio.call("POST", "/api/dm/actions", {}, id="next_task", project=1)
-        served = time.monotonic()
-        self.annotate(task)
-        submitted = time.monotonic()
-        follows = self.wait(
-            lambda now: now["version"] != before["version"] and task["id"] not in now["next"], 0.05
-        )
-        return max(served - started, submitted - served), follows
-
-    def annotate(self, task: dict[str, Any]) -> None:
+        served = time.monotonic() - started
+        time.sleep(1)
+        before = self.status()["version"]
         value = {"choices": [task["data"]["file"].split("/")[0]]}
-        result = [{"from_name": "label", "to_name": "image", "type": "choices", "value": value}]
-        self.studio.call("POST", f"/api/tasks/{task['id']}/annotations/", {"result": result})
+        body = {
+            "result": [
+                {"from_name": "label", "to_name": "image", "type": "choices", "value": value}
+            ],
+            "parent_prediction": next((row["id"] for row in task["predictions"]), None),
+        }
+        started = time.monotonic()
+        self.studio.call("POST", f"/api/tasks/{task['id']}/annotations/", body)
+        submitted = time.monotonic() - started
+        # The status shows a new head only once the front of its queue is written.
+        is_ready = self.status()["version"] != before
+        if not is_ready:
+            self.wait(lambda status: status["version"] != before, 0.02)
+        return Labelling(served, submitted if is_ready else time.monotonic() - started, is_ready)
 
 
 def backend_gigabytes(pid: int) -> float:
@@ -102,19 +116,22 @@ def measure(run: Run, connected: float) -> None:
     def since(event: str) -> None:
         print(f"{event}: {time.monotonic() - connected:.0f} s after connecting", flush=True)
 
-    run.wait(lambda status: status["next"])
-    since("First queue")
+    run.wait(lambda status: status["embedded"])
+    since("First queue from features")
     run.wait(lambda status: status["activity"].startswith("pretraining"))
     since("Pretraining began")
-    delays = [run.label_next()[1] for _ in range(20)]
+    labels = [run.label_next() for _ in range(20)]
     print("95th percentile while pretraining, ms:", route_times(run), flush=True)
     run.wait(lambda status: status["features"] == "adapted" and not status["total"])
     since("Adapted features")
     time.sleep(10)  # The whole queue is rewritten once.
-    delays += [run.label_next()[1] for _ in range(80)]
+    labels += [run.label_next() for _ in range(80)]
+    waits, delays, ready = zip(*labels, strict=True)
     print(
-        f"Label to new head and queue: median {np.median(delays):.2f} s, most {max(delays):.2f} s"
+        f"Submit to new head and queue: median {np.median(delays):.2f} s, most {max(delays):.2f} s"
     )
+    print(f"... ready before the next request: {sum(ready)} of {len(ready)}")
+    print(f"Next task: median {np.median(waits):.2f} s, most {max(waits):.2f} s")
     print(f"Peak memory {run.peak:.2f} GB", flush=True)
     spent = run.wait(lambda status: status["activity"] == "budget reached")
     rows = [
