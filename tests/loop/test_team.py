@@ -73,7 +73,7 @@ class Team(RuleBasedStateMachine):
             self.allowance, self.is_current = max(self.allowance, left), False
 
     def changed(self, frees_a_place):
-        self.allowance += frees_a_place
+        self.allowance = max(self.allowance, 0) + frees_a_place
         self.backend.run_for(0.01)
         self.is_current &= bool(self.has_webhook and self.backend.service)
         if self.is_current:
