@@ -73,7 +73,7 @@ class FakeBackend(Dashboard):
 
     def kill(self):
         if self.service:
-            del self.lab.servers[self.url]
+            self.lab.servers.pop(self.url, None)
             self.service.close()
         self.service, self._workers, self._jobs = None, {}, []
 

@@ -54,7 +54,7 @@ class Table(dict):
 class FakeLab:
     """Has the face of `lab.Lab`."""
 
-    url, files = URL, None
+    url, files, release = URL, None, "1.23.2"
 
     def __init__(self):
         self.seconds = 0.0
@@ -111,7 +111,7 @@ class FakeLab:
             self._send(hook["url"], "", {"action": action, "project": {"id": project}, **payload})
 
     def _setup(self, model):
-        body = {"project": f"{model['project']}.1", "extra_params": model["extra_params"]}
+        body = {"project": f"{model['project']}.1", "extra_params": model.get("extra_params")}
         body["schema"] = self.projects[model["project"]]["label_config"]
         return self._send(model["url"], "/setup", body)
 
@@ -498,6 +498,10 @@ class FakeLab:
     @route("GET", "/api/storages/localfiles")
     def _storages(self, _):
         return [{"title": "Files are not served here"}]
+
+    @route("GET", "/api/version")
+    def _version(self, _):
+        return {"release": self.release}
 
     @route("GET", "/api/users/#")
     def _user(self, _, user):

@@ -8,6 +8,7 @@ import pytest
 from coldstart.errors import SettingError
 from coldstart.progress import quiet
 from coldstart_ls.admin.connection import connect
+from coldstart_ls.admin.doctor import examine
 from coldstart_ls.errors import StartError, StudioDownError
 from coldstart_ls.launcher.config import config_for
 from coldstart_ls.launcher.project import FolderProject, Folders
@@ -161,6 +162,22 @@ def test_another_model_is_refused_by_connect_and_named_in_the_status(lab, inside
     assert len(lab.models) == 1
     project.connect(inside)
     assert "another model, 'SAM'" in inside.wait().status(project)["problems"][0]
+
+
+@pytest.mark.parametrize(
+    ("release", "is_sound"), [("1.10.0", False), ("1.13.0", True), ("2.0", False)]
+)
+def test_doctor_checks_the_release(lab, inside, release, is_sound):
+    lab.release = release
+    finding = next(one for one in examine(inside.context, None, "") if one.link == "release")
+    assert (finding.is_sound, release in finding.detail) == (is_sound, True)
+
+
+def test_a_release_that_keeps_no_settings_is_named(lab, inside):
+    project = Project(lab, 3).connect(inside)
+    lab.models[1].pop("extra_params")
+    lab.servers.clear()
+    assert "Use a release from 1.13" in inside.wait().status(project)["problems"][0]
 
 
 def test_a_project_of_release_0_1_is_taken_over_whole(lab, inside, ann, bob):

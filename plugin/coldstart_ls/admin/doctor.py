@@ -16,12 +16,16 @@ from coldstart_ls.context import HOOK_HEADER, Context
 from coldstart_ls.errors import RefusedError, StartError, StudioDownError, TokenError, describe
 from coldstart_ls.features.downloads import download
 from coldstart_ls.reading.label_config import parse_form
-from coldstart_ls.reading.project import ModelEntries, Project
+from coldstart_ls.reading.project import (
+    NEWEST_RELEASE,
+    OLDEST_RELEASE,
+    RELEASE_REMEDY,
+    ModelEntries,
+    Project,
+)
 from coldstart_ls.settings import ProjectSettings, parse_settings
 
 LEAST_FREE_BYTES = 2**30
-RELEASES = ((1, 13), (1, 23))
-"""The oldest and newest of Label Studio that the main job has been run on."""
 
 
 @dataclass(frozen=True)
@@ -95,10 +99,8 @@ def _all_projects(context: Context) -> Iterator[Project]:
 
 def _release(context: Context) -> str:
     release = str(context.studio.call("GET", "/api/version/")["release"])
-    oldest, newest = RELEASES
-    if not oldest <= tuple(map(int, re.findall(r"\d+", release)[:2])) <= newest:
-        supported = " to ".join(f"{major}.{minor}" for major, minor in RELEASES)
-        raise StartError(f"Label Studio {release} is not supported. Use one from {supported}.")
+    if not OLDEST_RELEASE <= tuple(map(int, re.findall(r"\d+", release)[:2])) <= NEWEST_RELEASE:
+        raise StartError(f"Label Studio {release} is not supported. {RELEASE_REMEDY}")
     return f"Label Studio {release}"
 
 

@@ -6,8 +6,11 @@ from datetime import datetime
 from typing import Any, Self
 
 from coldstart_ls.client import Json, Studio
+from coldstart_ls.errors import StudioError
 from coldstart_ls.reading.tasks import VERSION_PREFIX, Totals
 
+OLDEST_RELEASE, NEWEST_RELEASE = (1, 13), (1, 23)
+RELEASE_REMEDY = "Use a release from {}.{} to {}.{}.".format(*OLDEST_RELEASE, *NEWEST_RELEASE)
 STREAM_FIELDS = ("model_version", "sampling", "show_overlap_first")
 
 
@@ -67,6 +70,9 @@ class ModelEntries:
         cls, studio: Studio, project_id: int, known_id: int | None = None, known_url: str = ""
     ) -> Self:
         """Label Studio calls each model's /setup before it answers."""
+        items = studio.call("GET", "/api/ml/", project=project_id)
+        if any("extra_params" not in item for item in items):
+            raise StudioError(f"This Label Studio keeps no settings for a model. {RELEASE_REMEDY}")
         entries = [
             ModelEntry(
                 item["id"],
@@ -77,7 +83,7 @@ class ModelEntries:
                 item["state"],
                 item["error_message"] or "",
             )
-            for item in studio.call("GET", "/api/ml/", project=project_id)
+            for item in items
         ]
         entries.sort(key=lambda entry: entry.id)
         found = (
