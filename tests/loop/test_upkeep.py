@@ -12,11 +12,12 @@ from coldstart_ls.admin.doctor import examine
 from coldstart_ls.errors import StartError, StudioDownError
 from coldstart_ls.launcher.config import config_for
 from coldstart_ls.launcher.project import FolderProject, Folders
+from coldstart_ls.loop.service import Service
 from coldstart_ls.reading import mirror
 from coldstart_ls.settings import read_values
 from coldstart_ls.writing import writer
 from fake_backend import Killed
-from lab import Project, choices
+from lab import Project, choices, eventually
 from pictures import CLASSES
 
 
@@ -225,6 +226,21 @@ def test_a_project_of_release_0_1_is_taken_over_whole(lab, inside, ann, bob):
     inside.wait(160)
     assert project.read()["sampling"] == "Uniform sampling"
     assert (project.stops(), len(lab.tabs)) == ([], 1)
+
+
+def test_the_worker_runs_in_a_thread_of_its_own(lab, inside):
+    project = Project(lab, 9).connect(inside, budget=3)
+    inside.wait().kill()
+    service = Service(inside.context)
+    try:
+        service.resume()
+        eventually(lambda: service.views[project.id].is_ready, 20)
+        task = project.label(project.queue()[0])["task"]
+        service.notify(project.id, "ANNOTATION_CREATED", [task])
+        eventually(lambda: service.views[project.id].tally.used == 1, 3)
+    finally:
+        service.close()
+    assert not service.views
 
 
 class TestUp:
