@@ -67,7 +67,11 @@ def read_values(typed: object) -> dict[str, Any]:
         if spelling.startswith("{"):
             # Decimals stay text, since 1.000 may mean a thousand.
             with contextlib.suppress(json.JSONDecodeError, RecursionError):
-                return dict(json.loads(spelling, parse_float=str, object_pairs_hook=_each_once))
+                return dict(
+                    json.loads(
+                        spelling, parse_float=str, parse_constant=str, object_pairs_hook=_each_once
+                    )
+                )
     if text.startswith("{") and text.endswith("}"):
         text = text[1:-1].strip()
     if re.fullmatch(r"""["']?[-\d][^:=]*""", text):

@@ -75,6 +75,7 @@ def test_the_paper_preset_yields_to_what_is_typed():
         ("1.000", "budget"),
         ('{"budget": 1.000}', "budget"),
         ('{"budget": [5]}', "budget"),
+        ('{"budget": NaN}', "budget must"),
         ('{"budget": 5, "budget": 6}', "twice"),
         ('{"budget": ' + "[" * 5000, "cannot read|budget"),
         ("120%", "budget"),
