@@ -37,7 +37,7 @@ class Recorder:
             rows = [len(task["predictions"]) for task in body["tasks"]]
             self.heard.append((f"predict {rows}", [task["id"] for task in body["tasks"]]))
             guess = {"result": [choices("red")[0] | {"score": 0.5}], "score": 0.5}
-            return 200, {"results": [guess | {"model_version": "Cold Start guess"}] * len(rows)}
+            return 200, {"results": [guess | {"model_version": "ColdStart guess"}] * len(rows)}
         return 200, {"model_version": "coldstart-1"}
 
 
@@ -132,7 +132,7 @@ def play(lab, backend, people, let_time_pass):
 
     guess = {
         "task": tasks[2],
-        "model_version": "Cold Start guess",
+        "model_version": "ColdStart guess",
         "score": 0.25,
         "result": choices("red"),
     }
@@ -147,7 +147,7 @@ def play(lab, backend, people, let_time_pass):
         ),
         stamped_by(lambda: lab.call("DELETE", f"/api/tasks/{tasks[10]}")),
     ]
-    change(sampling=None, model_version="Cold Start guess")
+    change(sampling=None, model_version="ColdStart guess")
     ask(lab.studio)
     change(sampling="Uncertainty sampling")
     project.submit(ask(lab.studio), lab.studio)
@@ -162,7 +162,7 @@ def play(lab, backend, people, let_time_pass):
             project.submit(task, lab.studio)
     yield "two readers", steps, traces, picture()
 
-    project.act("predictions_to_annotations", model_version="Cold Start guess")
+    project.act("predictions_to_annotations", model_version="ColdStart guess")
     yield "accepting in bulk", picture()
     traces = [stamped_by(lambda: project.act("delete_tasks_predictions"))]
     change(model_version="Renamed")

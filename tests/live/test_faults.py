@@ -127,7 +127,7 @@ def test_damaged_caches_a_reused_id_and_a_kill_during_a_push(lab, stopped_backen
     backend.wait_for(project, embedded=80, activity="waiting for labels")
 
     def hold_up_the_push(method, path, body):
-        if b"Cold Start guess" in body:
+        if b"ColdStart guess" in body:
             pushed.append(path)
         return 503 if len(pushed) > 20 else None
 

@@ -20,7 +20,7 @@ def test_queue_budget_and_pre_annotation(lab, stopped_backend, annotators):
     backend.wait_for(project, embedded=20)
     served = project.label_stream(session)
     assert len(served) == 6
-    assert served[-1]["predictions"][0]["model_version"] == "Cold Start guess"
+    assert served[-1]["predictions"][0]["model_version"] == "ColdStart guess"
     eventually(
         lambda: len(project.pre_annotations().keys() - {task["id"] for task in served}) == 14
     )

@@ -6,7 +6,7 @@ import pytest
 
 from lab import Project, choices
 
-GUESS = "Cold Start guess"
+GUESS = "ColdStart guess"
 
 
 def guesses_for(project, tasks):

@@ -66,7 +66,7 @@ def test_a_task_that_is_left_open_loses_its_place(lab, backend, ann, bob, postpo
     status = backend.status(project)
     assert (status["used"], status["activity"]) == (10, "budget reached")
     assert status["holds"] == [
-        f"{email(bob)} opened task {left['id']} 2 min ago; it has lost its place"
+        f"{email(bob)} has had task {left['id']} for 2 min, so it lost its place"
     ]
     assert left["id"] in project.pre_annotations()
 

@@ -220,7 +220,7 @@ def test_a_project_of_release_0_1_is_taken_over_whole(lab, inside, ann, bob):
     assert len(project.label_stream(ann)) == 3
     project.label(held, by=bob)
     inside.wait(310)
-    assert {one["model_version"] for one in project.rows()} == {"Cold Start guess"}
+    assert {one["model_version"] for one in project.rows()} == {"ColdStart guess"}
     assert len(project.rows()) == len(project.pre_annotations())
     lab.call("DELETE", f"/api/ml/{project.model}")
     inside.wait(160)

@@ -85,7 +85,7 @@ def _holds(view: ProjectView) -> Iterator[str]:
         if one.keeps_place:
             yield f"{one.who} has task {one.task} open"
         else:
-            yield f"{one.who} opened task {one.task} {one.minutes} min ago; it has lost its place"
+            yield f"{one.who} has had task {one.task} for {one.minutes} min, so it lost its place"
 
 
 def _unused(view: ProjectView, emptied: list[int]) -> Iterator[str]:

@@ -11,8 +11,9 @@ from coldstart_ls.reading.form import Form
 
 VERSION_PREFIX = "coldstart-"
 """Begins the version that the backend reports, and that of each row that release 0.1 wrote."""
-GUESS_VERSION = "Cold Start guess"
-BLANK_VERSION = "Cold Start (no guess)"
+# Label Studio abbreviates a name of over 15 characters.
+GUESS_VERSION = "ColdStart guess"
+BLANK_VERSION = "ColdStart blank"
 # Queue rows must carry the model's title as their version, which can be renamed and which other
 # rows may share. So they are marked in a field that Label Studio stores and does not use.
 QUEUE_MARK = ["coldstart-rank"]
