@@ -30,7 +30,7 @@ class ColdStartModel(model.LabelStudioMLBase):  # type: ignore[misc]
         if not tasks:
             return []
         call = PredictCall.model_validate({"project": tasks[0]["project"], "tasks": tasks})
-        return service().predict(call.project, call.rows)
+        return service().predict(call.project, call.asked)
 
 
 @functools.cache

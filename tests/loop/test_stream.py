@@ -181,6 +181,24 @@ def test_with_two_readers_skips_are_not_served_past_the_budget(lab, backend, ann
     assert project.next_task(lab.studio) is None
 
 
+def test_a_second_reader_of_a_label_that_went_unnoticed_can_submit(lab, backend, ann, bob):
+    project = Project(lab, 30, maximum_annotations=2).connect(backend, budget=9, prefill="always")
+    backend.wait()
+    for by in (ann, bob):
+        project.label_stream(by, most=4)
+    backend.wait()
+    project.set_webhook(False)
+    unqueued = next(
+        task["id"]
+        for task in project.tasks().values()
+        if not task["predictions"] + task["annotations"]
+    )
+    project.label(unqueued, by=ann)
+    second = project.next_task(bob)
+    backend.wait(10)
+    assert project.submit(second, bob)["task"] == unqueued
+
+
 def test_tasks_opened_from_the_data_manager_are_not_held(lab, backend, ann):
     project = Project(lab, 30).connect(backend, budget=0)
     backend.wait()

@@ -99,7 +99,9 @@ class Team(RuleBasedStateMachine):
         if not is_theirs and task["id"] not in self.labelled | taken:
             assert self.allowance > 0, "served past the budget"
         self.allowance -= not is_theirs and task["id"] not in self.labelled | taken
-        self.screens[who], self.taken_at[who, task["id"]] = task, self.lab.seconds
+        self.screens[who] = task
+        if self.backend.service or not is_theirs:  # Nothing shows a reload during an outage.
+            self.taken_at[who, task["id"]] = self.lab.seconds
         if not self.backend.service:
             self.unseen, self.is_current = self.unseen + 1, False
 

@@ -7,7 +7,7 @@ the queue ready. If the loop is busy or failing, they are answered without it.
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -87,27 +87,29 @@ class Service:
             worker.tell(News(model_changed=is_stale, someone_is_here=True))
         return worker.view.classifier.version
 
-    def predict(self, project: object, rows: Mapping[int, Sequence[int]]) -> list[Reply]:
-        """One reply for each task. `rows` are the ids of the predictions that it has."""
+    def predict(self, project: object, asked: Sequence[Serve]) -> list[Reply]:
+        """One reply for each task."""
         worker = self._worker(project_number(project))
-        view, wanted = worker.view, list(rows)
+        view = worker.view
+        # With no row, a second reader looks like a visit from the Data Manager. Their row would
+        # not be known to be on screen, and so not be kept for their submit.
+        wanted = [one.task for one in asked if one.newest_row or not one.is_annotated]
         nothing: Reply = []
-        if len(rows) > 1:  # From "Retrieve Predictions", which must not double a guess.
-            wanted = [t for t in rows if t not in view.tasks or not view.tasks[t].newest("guess")]
-        elif rows:
-            ((task, known_rows),) = rows.items()
-            serve, is_queued = Serve(task, max(known_rows, default=0)), task in view.order
-            news = News(serves=(serve,), is_broad=not is_queued)
-            worker.tell(news, SERVE_SECONDS if known_rows else 0)
-            if known_rows:
+        if len(asked) > 1:  # From "Retrieve Predictions", which must not double a guess.
+            wanted = [t for t in wanted if t not in view.tasks or not view.tasks[t].newest("guess")]
+        elif asked:
+            (serve,) = asked
+            news = News(serves=(serve,), is_broad=serve.task not in view.order)
+            worker.tell(news, SERVE_SECONDS if serve.newest_row else 0)
+            if serve.newest_row:
                 # Label Studio stores the reply under the annotator's name, which tells who it is.
                 nothing = {"result": [], "score": None, "model_version": BLANK_VERSION}
         found = view.pre_annotations(wanted)
         return [
             {"result": guess.result, "score": guess.confidence, "model_version": GUESS_VERSION}
-            if (guess := found.get(task))
+            if (guess := found.get(one.task))
             else nothing
-            for task in rows
+            for one in asked
         ]
 
     def notify(self, project: object, action: str, tasks: Sequence[int]) -> None:

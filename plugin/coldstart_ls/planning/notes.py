@@ -18,11 +18,12 @@ TEAM = 5
 
 @dataclass(frozen=True)
 class Serve:
-    """Label Studio asked for one task's guess."""
+    """A task whose guess Label Studio asked for."""
 
     task: int
     newest_row: int
     """0 if the task had none. Only then does opening it from the Data Manager ask, too."""
+    is_annotated: bool
 
 
 @dataclass(frozen=True)

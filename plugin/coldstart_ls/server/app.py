@@ -18,6 +18,7 @@ from coldstart_ls.context import Context
 from coldstart_ls.dashboard.routes import dashboard_routes
 from coldstart_ls.errors import StartError
 from coldstart_ls.loop.service import Service
+from coldstart_ls.planning.notes import Serve
 
 MAX_REQUEST_BYTES = 64 * 2**20
 THREADS = 32
@@ -36,6 +37,7 @@ class SetupCall(BaseModel):
 
 class AskedTask(HasId):
     predictions: list[HasId] = []
+    annotations: list[HasId] = []
 
 
 class PredictCall(BaseModel):
@@ -45,8 +47,15 @@ class PredictCall(BaseModel):
     tasks: list[AskedTask]
 
     @property
-    def rows(self) -> dict[int, list[int]]:
-        return {task.id: [row.id for row in task.predictions] for task in self.tasks}
+    def asked(self) -> list[Serve]:
+        return [
+            Serve(
+                task.id,
+                max((row.id for row in task.predictions), default=0),
+                bool(task.annotations),
+            )
+            for task in self.tasks
+        ]
 
 
 class Event(BaseModel):
@@ -99,7 +108,7 @@ def studio_routes(service: Service) -> Blueprint:
     @routes.route("/predict", methods=["POST"])
     def predict() -> Json:
         call = PredictCall.model_validate(request.get_json())
-        return {"results": service.predict(call.project, call.rows)}
+        return {"results": service.predict(call.project, call.asked)}
 
     @routes.route("/webhook", methods=["POST"])
     def webhook() -> Json:
