@@ -100,7 +100,9 @@ class Team(RuleBasedStateMachine):
             assert self.allowance > 0, "served past the budget"
         self.allowance -= not is_theirs and task["id"] not in self.labelled | taken
         self.screens[who] = task
-        if self.backend.service or not is_theirs:  # Nothing shows a reload during an outage.
+        # Nothing shows a reload during an outage, or after the budget.
+        is_watched = self.backend.service and self.project.read()["model_version"] == "Cold Start"
+        if is_watched or not is_theirs:
             self.taken_at[who, task["id"]] = self.lab.seconds
         if not self.backend.service:
             self.unseen, self.is_current = self.unseen + 1, False
