@@ -27,3 +27,7 @@ class CollapseError(ColdStartError):
 
 class NotTrainedError(ColdStartError):
     """A prediction was asked for before any label was given."""
+
+
+class StoreError(ColdStartError):
+    """A data or cache folder does not hold what is needed, or cannot be read by this release."""

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import Field
 
+from coldstart.errors import StoreError
 from coldstart.files import private_folder
+from coldstart.records import Record
 from coldstart_ls.context import Context
-from coldstart_ls.errors import StoreError
-from coldstart_ls.records import Record
 
 
 class Secrets(Record):

@@ -46,10 +46,6 @@ class StartError(ColdStartError):
     """A server cannot start as configured."""
 
 
-class StoreError(ColdStartError):
-    """The data folder does not hold what is needed, or cannot be read by this release."""
-
-
 def describe(error: Exception) -> str:
     """The error as the admin should read it."""
     if isinstance(error, ColdStartError):

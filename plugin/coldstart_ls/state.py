@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from coldstart.records import Record
 from coldstart_ls.client import Json
-from coldstart_ls.records import Record
 
 
 class Hold(BaseModel, frozen=True):

@@ -8,7 +8,7 @@ from filelock import BaseFileLock, FileLock
 from pydantic import BaseModel
 
 from coldstart.files import private_folder
-from coldstart_ls.records import Record
+from coldstart.records import Record
 
 
 class Failure(BaseModel):

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
+from coldstart.errors import StoreError
 from coldstart_ls.credentials import Secrets
-from coldstart_ls.errors import StoreError
 from coldstart_ls.launcher.project import Folders
 from coldstart_ls.state import State
 from coldstart_ls.store import JobReport

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from coldstart.errors import StoreError
 from coldstart.heads.conditions import applicable
 from coldstart.heads.labels import NONE, Label, as_text
 from coldstart.spreadsheet import as_csv, write_text
 from coldstart_ls.admin.connection import read_project
 from coldstart_ls.context import Context
-from coldstart_ls.errors import StoreError
 from coldstart_ls.features.tables import Tables
 from coldstart_ls.loop.view import ProjectView
 from coldstart_ls.planning.pool_learner import PoolLearner

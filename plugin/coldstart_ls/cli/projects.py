@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from coldstart.errors import StoreError
 from coldstart_ls.cli.arguments import (
     BACKEND_URL,
     DataDir,
@@ -16,7 +17,6 @@ from coldstart_ls.cli.arguments import (
 )
 from coldstart_ls.cli.log import plain
 from coldstart_ls.environment import DATA_DIR, context_from_environment
-from coldstart_ls.errors import StoreError
 from coldstart_ls.settings import ProjectSettings
 
 

@@ -6,8 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from coldstart.errors import StoreError
 from coldstart_ls.context import Context
-from coldstart_ls.errors import StoreError
 
 
 def classifier_file(context: Context, project: int, kind: str) -> bytes:

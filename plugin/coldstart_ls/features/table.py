@@ -9,8 +9,8 @@ from zipfile import BadZipFile
 import numpy as np
 
 from coldstart.arrays import Floats
+from coldstart.errors import StoreError
 from coldstart.files import replacing
-from coldstart_ls.errors import StoreError
 
 FORMAT = 1
 log = logging.getLogger(__name__)

@@ -11,6 +11,7 @@ from pydantic import Field
 from coldstart.errors import SettingError, UnreadableImageError
 from coldstart.files import digest
 from coldstart.progress import Progress, Step
+from coldstart.records import Record
 from coldstart_ls.admin.connection import connect
 from coldstart_ls.client import Json, Studio
 from coldstart_ls.context import Context
@@ -21,7 +22,6 @@ from coldstart_ls.launcher.studio import files_root
 from coldstart_ls.reading.label_config import parse_form
 from coldstart_ls.reading.mirror import Mirror
 from coldstart_ls.reading.project import Project
-from coldstart_ls.records import Record
 
 IMPORT_BATCH = 5000
 NEEDS_LABELS = "A new project needs its classes, such as --labels healthy,diseased."

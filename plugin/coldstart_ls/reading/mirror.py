@@ -7,11 +7,11 @@ from pathlib import Path
 
 from pydantic import Field
 
+from coldstart.records import Record
 from coldstart_ls.client import Json, Studio, all_of, task_filter
 from coldstart_ls.reading.form import Form
 from coldstart_ls.reading.project import Project
 from coldstart_ls.reading.tasks import Task, Tasks
-from coldstart_ls.records import Record
 
 # A change is stamped before it is committed, and the server's clock is read in whole seconds.
 CLOCK_SLACK = timedelta(seconds=2)

@@ -1,12 +1,12 @@
-"""The small JSON files of the data folder."""
+"""Small JSON files that carry a version."""
 
 from pathlib import Path
 from typing import ClassVar, Self
 
 from pydantic import BaseModel, ValidationError
 
+from coldstart.errors import StoreError
 from coldstart.files import replacing
-from coldstart_ls.errors import StoreError
 
 
 class _Header(BaseModel):
@@ -25,7 +25,7 @@ class Record(BaseModel):
         try:
             found = _Header.model_validate_json(text := path.read_bytes()).format
             if found > cls.model_fields["format"].default:
-                raise StoreError(f"{path} is from a newer release. Upgrade the backend.")
+                raise StoreError(f"{path} is from a newer release. Upgrade label-studio-coldstart.")
             return cls.model_validate_json(text)
         except FileNotFoundError:
             return cls()
