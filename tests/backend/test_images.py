@@ -1,9 +1,13 @@
+import gc
 import io
 import os
 import struct
 import subprocess
 import sys
+import tracemalloc
 import zlib
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import imagecodecs
 import numpy as np
@@ -13,7 +17,7 @@ import tifffile
 from PIL import Image
 
 from coldstart.errors import InputError, UnreadableImageError
-from coldstart.images.decode import decode, square
+from coldstart.images.decode import decode, read_square, square
 from coldstart.images.folder import find_images
 
 ROWS, COLUMNS = np.mgrid[0:40, 0:60]
@@ -182,3 +186,33 @@ def test_a_folder_without_images_is_an_error(tmp_path):
         find_images(tmp_path)
     with pytest.raises(InputError, match="not a folder"):
         find_images(tmp_path / "missing")
+
+
+def test_large_files_are_let_go_without_garbage_collection(tmp_path):
+    for number in range(6):
+        tifffile.imwrite(tmp_path / f"{number}.tif", np.full((3000, 3000), number, np.uint16))
+
+    def peak(files):
+        tracemalloc.start()
+        with ThreadPoolExecutor(4) as readers:
+            assert len(list(readers.map(partial(read_square, size=32), files))) == len(files)
+        used = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return used
+
+    gc.disable()
+    try:
+        assert peak(list(tmp_path.glob("*.tif"))) < 1.2 * peak([tmp_path / "1.tif"])
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize("where", ["pathlib.Path.read_bytes", "tifffile.TiffFile.asarray"])
+def test_running_out_of_memory_is_named(tmp_path, monkeypatch, where):
+    def fail(*_, **__):
+        raise MemoryError
+
+    tifffile.imwrite(tmp_path / "a.tif", np.zeros((8, 8), np.uint16))
+    monkeypatch.setattr(where, fail)
+    with pytest.raises(UnreadableImageError, match="too little memory"):
+        read_square(tmp_path / "a.tif", 8)

@@ -1,6 +1,9 @@
 """From a file's bytes to upright RGB pixels, whatever its name says."""
 
 import io
+import os
+import threading
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +16,9 @@ from coldstart.images.limits import check_bytes, check_pixels
 
 PILLOW_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF")
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+LARGE_BYTES = 2**24
+NO_MEMORY = "there is too little memory to read it; close other programs, or cut it into tiles"
+_one_large_file = threading.Lock()
 
 
 def read_file(path: Path) -> bytes:
@@ -20,7 +26,20 @@ def read_file(path: Path) -> bytes:
         check_bytes(path.stat().st_size)
         return path.read_bytes()
     except OSError as error:
-        raise UnreadableImageError(f"the file cannot be opened ({error.strerror})") from error
+        raise UnreadableImageError(why_unopened(error)) from error
+    except MemoryError:
+        raise UnreadableImageError(NO_MEMORY) from None
+
+
+def why_unopened(error: OSError) -> str:
+    return f"the file cannot be opened ({error.strerror})"
+
+
+def read_square(path: Path, size: int) -> Pixels:
+    """Large files take turns, so that memory does not grow with the number of threads."""
+    is_large = os.path.isfile(path) and path.stat().st_size > LARGE_BYTES
+    with _one_large_file if is_large else nullcontext():
+        return square(read_file(path), size)
 
 
 def decode(data: bytes, at_least: int | None = None) -> Image.Image:
@@ -34,6 +53,8 @@ def decode(data: bytes, at_least: int | None = None) -> Image.Image:
         return image.convert("RGB")
     except UnreadableImageError:
         raise
+    except MemoryError:
+        raise UnreadableImageError(NO_MEMORY) from None
     except UnidentifiedImageError as error:
         raise UnreadableImageError(
             "it is not a JPEG, PNG, WebP, BMP, GIF, TIFF or DICOM image; replace or remove it"

@@ -14,7 +14,8 @@ from coldstart.images.limits import check_pixels
 
 def read_dicom(data: bytes) -> Image.Image:
     """The first frame, rescaled and under the file's first window."""
-    file = pydicom.dcmread(io.BytesIO(data))
+    with io.BytesIO(data) as stream:
+        file = pydicom.dcmread(stream)
     check_pixels(file.Rows * file.Columns)
     stored = pixel_array(file, index=0)
     kind = file.PhotometricInterpretation

@@ -14,7 +14,8 @@ from coldstart.images.limits import check_pixels
 
 def read_tiff(data: bytes) -> Image.Image:
     """The first plane. Up to three named channels become red, green and blue."""
-    with tifffile.TiffFile(io.BytesIO(data)) as file:
+    # tifffile's objects refer to each other, so they would hold the bytes until garbage collection.
+    with io.BytesIO(data) as stream, tifffile.TiffFile(stream) as file:
         series, page = file.series[0], file.pages.first
         planes = _channel_planes(series)
         check_pixels(page.size * len(planes) // min(page.samplesperpixel, 4))
