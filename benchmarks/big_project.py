@@ -5,6 +5,7 @@ with default settings. Made-up features are then adopted, so that pushes cover e
 """
 
 import io
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -108,7 +109,10 @@ def make_project(studio: Studio, home: Path, web: str, count: int) -> int:
     return project
 
 
-def measure(studio: Studio, home: Path, project: int, count: int) -> None:
+def measure(
+    studio: Studio, home: Path, images: ThreadingHTTPServer, project: int, count: int
+) -> None:
+    threading.Thread(target=images.serve_forever, daemon=True).start()
     counted, plain = CountingStudio(studio.url, studio.token), Context(studio, home)
     with serving(Context(counted, home, models_dir=home), "127.0.0.1", 9091) as service:
         started = time.monotonic()
@@ -144,9 +148,10 @@ def measure(studio: Studio, home: Path, project: int, count: int) -> None:
         started = time.monotonic()
         took = annotate_until(studio, project, lambda: time.monotonic() - started > 45)
         print(f"Replacing: {len(rows() - before):,} rows in {took}")
-        used = service.views[project].tally.used
 
-    # In a new process, so that nothing is left in memory.
+
+def restart(studio: Studio, home: Path, project: int) -> None:
+    used = studio.call("GET", f"/api/projects/{project}")["total_annotations_number"]
     environment = {"LABEL_STUDIO_URL": studio.url, "LABEL_STUDIO_API_KEY": studio.token}
     command = [sys.executable, "-m", "coldstart_ls", "serve", "--port=9091"]
     command += [f"--data-dir={home}", f"--models-dir={home}"]
@@ -177,6 +182,12 @@ if __name__ == "__main__":
         ThreadingHTTPServer(("127.0.0.1", 0), Images) as images,
         running_studio(Path(scratch), 8081, overrides) as (label_studio, _),
     ):
-        threading.Thread(target=images.serve_forever, daemon=True).start()
         data, web, size = Path(scratch), f"http://127.0.0.1:{images.server_port}", int(sys.argv[1])
-        measure(label_studio, data, make_project(label_studio, data, web, size), size)
+        number = make_project(label_studio, data, web, size)
+        # In a process of its own, so that the restart finds the port free and nothing in memory.
+        first_run = multiprocessing.get_context("fork").Process(
+            target=measure, args=(label_studio, data, images, number, size)
+        )
+        first_run.start()
+        first_run.join()
+        restart(label_studio, data, number)
