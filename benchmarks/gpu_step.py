@@ -18,13 +18,15 @@ from lightly.transforms import SimCLRTransform
 from torch.utils.data import DataLoader, RandomSampler
 
 from coldstart.encoders.checkpoint import load_encoder
-from coldstart.encoders.devices import device
+from coldstart.encoders.devices import preferred_device
 from coldstart.images.folder import find_images
+from coldstart.items.folder import FolderImages
 from coldstart.options import Recipe
 from coldstart.pretraining.adapt import adapt
 
 BATCH = 256
-WARM_UP, STEPS = (40, 100) if device().type == "cuda" else (1, 2)
+DEVICE = preferred_device("auto")
+WARM_UP, STEPS = (40, 100) if DEVICE.type == "cuda" else (1, 2)
 
 
 def rate(times: list[float]) -> float:
@@ -33,21 +35,28 @@ def rate(times: list[float]) -> float:
 
 def ours(folder: Path) -> float:
     recipe, times = Recipe.of({"preset": "paper", "pretrain_steps": WARM_UP + STEPS}), []
-    paths = [folder / path for path in find_images(folder)]
-    adapt(load_encoder(recipe), paths, recipe, None, lambda _: times.append(time.perf_counter()))
+    images = FolderImages(folder, {path: path for path in find_images(folder)})
+    adapt(
+        load_encoder(recipe),
+        images,
+        recipe,
+        device=DEVICE,
+        work=None,
+        progress=lambda _: times.append(time.perf_counter()),
+    )
     return rate(times)
 
 
 def stock(folder: Path) -> float:
     backbone = timm.create_model("resnet34.tv_in1k", pretrained=True, num_classes=0)
-    model = torch.nn.Sequential(backbone, SimCLRProjectionHead(512, 512, 128)).to(device())
+    model = torch.nn.Sequential(backbone, SimCLRProjectionHead(512, 512, 128)).to(DEVICE)
     optimiser, criterion = torch.optim.SGD(model.parameters(), 0.06, 0.9), NTXentLoss()
     images = LightlyDataset(str(folder), transform=SimCLRTransform(input_size=128))
     sampler = RandomSampler(images, num_samples=BATCH * (WARM_UP + STEPS))
     loader = DataLoader(images, BATCH, sampler=sampler, num_workers=os.cpu_count() or 1)
     times = []
     for views, _, _ in islice(loader, WARM_UP + STEPS):
-        loss = criterion(*(model(view.to(device())) for view in views))
+        loss = criterion(*(model(view.to(DEVICE)) for view in views))
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -58,4 +67,4 @@ def stock(folder: Path) -> float:
 
 if __name__ == "__main__":
     mine, theirs = ours(Path(sys.argv[1])), stock(Path(sys.argv[1]))
-    print(f"{device()}: {mine:.0f} images/s against {theirs:.0f}, {mine / theirs:.1f}x")
+    print(f"{DEVICE}: {mine:.0f} images/s against {theirs:.0f}, {mine / theirs:.1f}x")

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -65,3 +66,20 @@ def command():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Settings for a local checkpoint of a three-block transformer."""
+    import timm
+    import torch
+    from safetensors.torch import save_file
+
+    root, shape = tmp_path_factory.mktemp("tiny"), {"depth": 3, "embed_dim": 48, "num_heads": 3}
+    torch.manual_seed(0)
+    model = timm.create_model("vit_tiny_patch16_224", **shape)
+    save_file(model.state_dict(), root / "model.safetensors")
+    (root / "config.json").write_text(
+        json.dumps({"architecture": "vit_tiny_patch16_224", "model_args": shape})
+    )
+    return {"encoder": str(root), "image_size": 48}

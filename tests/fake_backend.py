@@ -5,12 +5,14 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from coldstart.features.store import FeatureStore
 from coldstart_ls import client
 from coldstart_ls.client import Studio
 from coldstart_ls.context import Context
 from coldstart_ls.credentials import dashboard_password
-from coldstart_ls.features import supply
-from coldstart_ls.features.tables import Tables
+from coldstart_ls.job import supply
+from coldstart_ls.job.reporter import Reporter
+from coldstart_ls.job.work import fulfil
 from coldstart_ls.loop.service import Service
 from coldstart_ls.loop.worker import Worker
 from coldstart_ls.server.app import create_app
@@ -133,20 +135,30 @@ class FakeBackend(Dashboard):
     def _new_job(self):
         job = SimpleNamespace(crash="", is_running=False, order=None)
 
-        def ensure(recipe, due, make_order):
-            job.is_running, job.order = bool(due), due and make_order()
+        def ensure(recipe, keys, is_due, make_order):
+            job.is_running, job.order = is_due, is_due and make_order()
 
-        job.ensure, job.stop = ensure, lambda: ensure(None, (), None)
+        job.ensure, job.stop = ensure, lambda: ensure(None, (), False, None)
         self._jobs.append(job)
         return job
 
     def _embed(self):
         for job in self._jobs:
             if job.is_running and self.can_embed:
-                tables = Tables(ProjectStore(job.order.root), job.order.options)
-                numbers = {
-                    i.key: int(re.search(r"(\d+)\.png", i.source)[1]) for i in job.order.items
-                }
-                tables.frozen.add({key: features_of(number) for key, number in numbers.items()})
-                tables.adapted.mark_ready()
+                _embed(job.order)
                 job.is_running = False
+
+
+def _embed(order):
+    """Made-up features, and the real job for the rest of its work."""
+    store = ProjectStore(order.root)
+    features = FeatureStore(store.features, order.options).refresh()
+    features.use(features.latest or features.draft().model_copy(update={"shared_rows": "made-up"}))
+    table = features.refresh().table(features.current)
+    numbers = {
+        one.key: int(re.search(r"(\d+)\.\w+$", one.name)[1])
+        for one in order.sources
+        if one.key not in table.keys
+    }
+    table.add({key: features_of(number) for key, number in numbers.items()})
+    fulfil(order, store, Reporter(store.report_file, set()))

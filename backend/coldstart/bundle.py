@@ -6,25 +6,30 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import onnx
 import torch
 from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn import functional
 
+from coldstart.arrays import Floats
 from coldstart.encoders.checkpoint import load_encoder, save_encoder
-from coldstart.encoders.embedding import embed_files, feature_embedder
+from coldstart.encoders.devices import choose_device
+from coldstart.encoders.embedding import feature_embedder
 from coldstart.encoders.encoder import Encoder
+from coldstart.encoders.graphs import network_graph, over_a_batch, trace
 from coldstart.encoders.presets import read_metadata
-from coldstart.encoders.runtime import write_onnx
-from coldstart.errors import EncoderError
+from coldstart.errors import EncoderError, InputError
 from coldstart.files import replacing
 from coldstart.geometry import scaling as rules
 from coldstart.geometry.scaling import Scaling
 from coldstart.heads.conditions import Condition, applicable
 from coldstart.heads.head import Head
 from coldstart.heads.labels import Label
+from coldstart.items.folder import FolderImages
+from coldstart.npz import allocate
 from coldstart.options import Recipe
-from coldstart.progress import Progress, quiet
+from coldstart.progress import Progress, Step, quiet
 
 SCALING_ARRAYS = ("centre", "axes", "anchors")
 HEAD_ARRAYS = ("weights", "biases", "counts")
@@ -41,16 +46,10 @@ class Bundle:
     """When each question is asked."""
 
     def label(
-        self, folder: Path, paths: Sequence[str], progress: Progress = quiet
+        self, folder: Path, paths: Sequence[str], progress: Progress = quiet, device: str = "auto"
     ) -> Iterator[tuple[str, str, Label, float]]:
         """Path, question, label and confidence for each readable image."""
-        files = [folder / path for path in paths]
-        features, failures = embed_files(
-            feature_embedder(self.encoder), files, "embedding", progress
-        )
-        for index, reason in failures.items():
-            log.warning("Left out %s: %s.", paths[index], reason)
-        readable = [path for index, path in enumerate(paths) if index not in failures]
+        readable, features = self._embed(folder, paths, progress, device)
         inputs = self.scaling.inputs(features)
         chances = {question: head.probabilities(inputs) for question, head in self.heads.items()}
         labels = {question: head.decide(chances[question]) for question, head in self.heads.items()}
@@ -99,16 +98,48 @@ class Bundle:
         return cls(load_encoder(Recipe(encoder=str(path.resolve()))), scaling, heads, conditions)
 
     def save_onnx(self, path: Path) -> None:
-        """From (n, 3, size, size) RGB images in 0..1 to one array of probabilities a question."""
-        import onnx
+        """From (n, 3, size, size) RGB images in 0..1 to one array of probabilities a question.
 
-        outputs = [f"probabilities_{at}" for at in range(len(self.heads))]
+        The network keeps its precision, since the heads would answer otherwise in another.
+        """
+        encoder, outputs = self.encoder, [f"probabilities_{at}" for at in range(len(self.heads))]
+        network = network_graph(encoder.network, encoder.size, encoder.is_int8)
+        pooled = encoder.network(torch.zeros(1, 3, encoder.size, encoder.size))
+        rest = onnx.compose.add_prefix(
+            trace(_Graph(self), pooled, "features", outputs, batched=True),
+            "head/",
+            rename_inputs=False,
+            rename_outputs=False,
+        )
+        first = over_a_batch(network) if encoder.is_int8 else network
+        model = onnx.compose.merge_models(first, rest, [("pooled", "features")])
+        described = {"format": 1, "size": encoder.size, "heads": self._described_heads()}
+        onnx.helper.set_model_props(model, {"coldstart": json.dumps(described)})
         with replacing(path) as scratch:
-            write_onnx(_Graph(self).cpu(), self.encoder.size, scratch, outputs, batched=True)
-            model = onnx.load(scratch, "protobuf")
-            described = {"format": 1, "size": self.encoder.size, "heads": self._described_heads()}
-            onnx.helper.set_model_props(model, {"coldstart": json.dumps(described)})
             onnx.save(model, scratch, "protobuf")
+
+    def _embed(
+        self, folder: Path, paths: Sequence[str], progress: Progress, device: str
+    ) -> tuple[list[str], Floats]:
+        """The readable paths, and their features."""
+        encoder, images = self.encoder, FolderImages(folder, {path: path for path in paths})
+        embedder = feature_embedder(encoder, choose_device(device, encoder))
+        readable: list[str] = []
+        for item, row in embedder(images.stream(images.items, encoder.size)):
+            if not readable:
+                features = allocate((len(paths), len(row)))
+            features[len(readable)] = row
+            readable.append(item.name)
+            progress(Step("embedding", len(readable), len(paths)))
+        done = set(readable)
+        failures = [
+            f"{one.name}: {images.why_not(one)}" for one in images.items if one.name not in done
+        ]
+        if not readable:
+            raise InputError(f"No image can be read. {failures[0]}.")
+        for failure in failures:
+            log.warning("Left out %s.", failure)
+        return readable, features[: len(readable)]
 
     def _described_heads(self) -> list[dict[str, object]]:
         fields = ("classes", "gives_sets", "is_multi_label")
@@ -120,14 +151,14 @@ class Bundle:
 
 
 class _Graph(nn.Module):
-    """`Scaling.inputs` and `Head.probabilities` in the operations that ONNX can trace."""
+    """All that follows the network, in the operations that ONNX can trace."""
 
     def __init__(self, bundle: Bundle) -> None:
         super().__init__()
-        self.encoder, self._bundle = bundle.encoder, bundle
+        self._bundle = bundle
 
-    def forward(self, images: Tensor) -> list[Tensor]:
-        inputs, scaling = self.encoder(images), self._bundle.scaling
+    def forward(self, pooled: Tensor) -> list[Tensor]:
+        inputs, scaling = self._bundle.encoder.reduce(pooled), self._bundle.scaling
         if scaling.anchors is not None:
             centre, axes, anchors = (torch.tensor(getattr(scaling, n)) for n in SCALING_ARRAYS)
             inputs = functional.normalize((inputs - centre) @ axes)

@@ -21,6 +21,10 @@ class EncoderError(ColdStartError):
     """An encoder cannot be found or loaded."""
 
 
+class DeviceError(ColdStartError):
+    """The GPU that was asked for cannot be used."""
+
+
 class CollapseError(ColdStartError):
     """Pretraining mapped every image to nearly the same point."""
 

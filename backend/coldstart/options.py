@@ -83,6 +83,16 @@ class Recipe(Checked):
     )
     blur: float = Field(0, ge=0, le=1, description="Share of views that are blurred.")
     seed: int = Field(0, ge=0, lt=2**32, description="The same seed gives the same result.")
+    device: str = Field(
+        "auto", description="cpu, cuda, cuda:1 or mps. auto takes a GPU that works."
+    )
+
+    @field_validator("device")
+    @classmethod
+    def _known_device(cls, name: str) -> str:
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9][0-9]?))?", name):
+            raise ValueError("should be auto, cpu, cuda, cuda:1 or mps")
+        return name
 
     @model_validator(mode="before")
     @classmethod

@@ -1,6 +1,5 @@
 """A folder's features, in memory and as an .npz file."""
 
-import struct
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,10 +10,9 @@ import numpy as np
 from coldstart.arrays import Floats, Rows
 from coldstart.errors import InputError
 from coldstart.files import replacing
+from coldstart.npz import read_floats
 
 FORMAT = 1
-MAPPED_BYTES = 2**28
-"""Arrays larger than this stay on disk."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +29,8 @@ class Pool:
     """(images, views, width): features of augmented copies, for the `paper` preset's head."""
     losses: Floats | None = None
     """(images, pretext tasks), for the `pt4al` strategy."""
+    keys: list[str] | None = None
+    """A hash of each file's content."""
 
     def take(self, rows: Sequence[int] | Rows) -> "Pool":
         return replace(
@@ -39,10 +39,11 @@ class Pool:
             features=self.features[rows],
             views=None if self.views is None else self.views[rows],
             losses=None if self.losses is None else self.losses[rows],
+            keys=self.keys and [self.keys[row] for row in rows],
         )
 
     def save(self, path: Path | str) -> None:
-        optional = {"views": self.views, "losses": self.losses}
+        optional = {"views": self.views, "losses": self.losses, "keys": self.keys}
         with replacing(Path(path)) as scratch, scratch.open("wb") as file:
             np.savez(
                 file,
@@ -62,30 +63,15 @@ class Pool:
                 if arrays["format"] <= FORMAT:
                     return cls(
                         arrays["paths"].tolist(),
-                        _mapped(Path(path), arrays, "features"),
+                        read_floats(file, arrays, "features"),
                         str(arrays["encoder"]),
                         dict(arrays["left_out"].tolist()),
-                        _mapped(Path(path), arrays, "views") if "views" in arrays else None,
+                        read_floats(file, arrays, "views") if "views" in arrays else None,
                         arrays.get("losses"),
+                        arrays["keys"].tolist() if "keys" in arrays else None,
                     )
         except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError):
             raise InputError(
                 f"{path} is damaged, or was not written by `coldstart embed`. Embed again."
             ) from None
         raise InputError(f"{path} is from a newer release. Upgrade label-studio-coldstart.")
-
-
-def _mapped(path: Path, arrays: np.lib.npyio.NpzFile, name: str) -> Floats:
-    """NumPy does not map arrays inside an .npz, though they are stored uncompressed."""
-    with zipfile.ZipFile(path) as archive:
-        member = archive.getinfo(f"{name}.npy")
-    if member.file_size < MAPPED_BYTES or member.compress_type != zipfile.ZIP_STORED:
-        return np.asarray(arrays[name])
-    with path.open("rb") as file:
-        file.seek(member.header_offset + 26)  # To the lengths of the name and the extra field.
-        file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
-        np.lib.format.read_magic(file)
-        shape, fortran, dtype = np.lib.format.read_array_header_1_0(file)
-        if dtype.kind != "f":
-            raise ValueError(name)
-        return np.memmap(path, dtype, "r", file.tell(), shape, "F" if fortran else "C")

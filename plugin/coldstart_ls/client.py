@@ -81,6 +81,12 @@ class Studio:
                     raise
                 time.sleep(pauses.pop(0))
 
+    def identity(self) -> str:
+        """The same at any address, and different for a new database at the same one."""
+        organisation = self.call("GET", "/api/current-user/whoami")["active_organization"]
+        created = self.call("GET", f"/api/organizations/{organisation}")["created_at"]
+        return f"{organisation} {datetime.fromisoformat(created).astimezone(UTC).isoformat()}"
+
     def tasks(self, project: int, where: Sequence[Json] = (), **params: object) -> Iterator[Json]:
         """Every task that passes the filters. Paged by id, so deletions do not shift the pages."""
         last = 0

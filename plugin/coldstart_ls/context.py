@@ -18,6 +18,8 @@ class Context:
     password: str | None = field(default=None, repr=False)
     public_url: str | None = None
     """Label Studio's address in a browser, where that is not the backend's way to it."""
+    files_root: Path | None = None
+    """The folder that Label Studio serves local files from, if the backend started it."""
 
     @property
     def hook_secret(self) -> str | None:

@@ -30,6 +30,8 @@ class State(Record):
     )
 
     format: int = 2
+    server: str = ""
+    """The `identity` of the Label Studio that has the project."""
     model_id: int | None = None
     model_url: str = ""
     settings: Any = None

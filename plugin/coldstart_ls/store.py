@@ -1,6 +1,7 @@
 """What the backend keeps on disk for one project."""
 
 import shutil
+from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
 
@@ -27,13 +28,7 @@ class JobReport(Record):
     curves: dict[str, list[float]] = {}
     failures: dict[str, Failure] = {}
     error: str = ""
-
-
-class Adaptation(Record):
-    """How pretraining ended."""
-
-    images: int = 0
-    notes: dict[str, str] = {}
+    notices: list[str] = []
 
 
 class ProjectStore:
@@ -42,6 +37,7 @@ class ProjectStore:
         self.state_file = root / "state.json"
         self.report_file = root / "job.json"
         self.tasks_file = root / "tasks.json"
+        self.features = root / "features"
 
     @classmethod
     def of(cls, data_dir: Path, project_id: int, created: datetime) -> "ProjectStore":
@@ -66,6 +62,12 @@ class ProjectStore:
 
     def thumbnail(self, key: str) -> Path | None:
         return next(self.root.glob(f"images/*/{key[:2]}/{key}.png"), None)
+
+    def keep_pictures(self, keys: Collection[str]) -> None:
+        """Delete all others, and what a killed job left half written."""
+        for file in self.root.glob("images/*/*/*"):
+            if file.stem not in keys:
+                file.unlink()
 
     def purge(self) -> None:
         """Delete every cached image and all that was learnt from them."""

@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -7,10 +6,10 @@ import numpy as np
 import pytest
 import timm
 import torch
-from safetensors.torch import save_file
 
 import coldstart
 from coldstart.encoders.checkpoint import load_encoder
+from coldstart.encoders.devices import CPU
 from coldstart.encoders.embedding import Embedder
 from coldstart.encoders.presets import PRESETS, describe_encoder
 from coldstart.errors import CollapseError, EncoderError
@@ -22,19 +21,6 @@ from coldstart.pretraining.pretext import chance_warning
 from coldstart.pretraining.simclr import SimCLR
 from lab import free_port
 from pictures import QUICK, picture
-
-
-@pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
-    """Settings for a local checkpoint of a three-block transformer."""
-    root, shape = tmp_path_factory.mktemp("tiny"), {"depth": 3, "embed_dim": 48, "num_heads": 3}
-    torch.manual_seed(0)
-    model = timm.create_model("vit_tiny_patch16_224", **shape)
-    save_file(model.state_dict(), root / "model.safetensors")
-    (root / "config.json").write_text(
-        json.dumps({"architecture": "vit_tiny_patch16_224", "model_args": shape})
-    )
-    return {"encoder": str(root), "image_size": 48}
 
 
 def similarities(pool):
@@ -122,7 +108,8 @@ def test_running_out_of_memory_lowers_the_batch(folder, tiny, monkeypatch):
             raise torch.OutOfMemoryError
         return images.mean(dim=(2, 3))
 
-    assert len(list(Embedder(within_memory, 16)(folder.glob("*/*")))) == 72
+    pictures = [(number, np.asarray(picture(number))) for number in range(72)]
+    assert len(list(Embedder(within_memory, CPU)(pictures))) == 72
     assert sizes[:4] == [32, 16, 8, 8]
     sizes.clear()
     monkeypatch.setattr(
@@ -228,9 +215,8 @@ def test_a_hub_name_gives_the_presets_features(folder):
 
 
 def test_large_features_stay_on_disk(folder, tmp_path, monkeypatch):
-    for module in ("coldstart.pool", "coldstart.encoders.embedding"):
+    for module in ("coldstart.npz", "coldstart.features.table"):
         monkeypatch.setattr(f"{module}.MAPPED_BYTES", 1)
-    monkeypatch.setattr("coldstart.encoders.embedding.ROUND", 25)
     pool = coldstart.embed(folder, **QUICK)
     pool.save(tmp_path / "pool.npz")
     loaded = coldstart.Pool.load(tmp_path / "pool.npz")

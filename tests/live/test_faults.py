@@ -9,7 +9,7 @@ import time
 import pytest
 import requests
 
-from coldstart_ls.features.downloads import download
+from coldstart_ls.job.downloads import download
 from coldstart_ls.planning.classifier import PreAnnotation
 from coldstart_ls.planning.edits import AddGuesses
 from coldstart_ls.reading.form import Form
@@ -154,7 +154,8 @@ def test_damaged_caches_a_reused_id_and_a_kill_during_a_push(lab, stopped_backen
     eventually(lambda: [len(rows) for rows in project.pre_annotations().values()] == [1] * 74)
 
     lab.call("DELETE", project.path)
-    eventually(lambda: not list(backend.data_dir.glob("projects/*/images")))
+    eventually(lambda: not (root / "images").exists())
+    assert (earlier / "images").exists()
 
 
 def test_no_weights_and_a_full_disk_are_reported_and_outlasted(lab, stopped_backend, tmp_path):

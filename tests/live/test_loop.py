@@ -3,13 +3,13 @@
 import requests
 
 from coldstart import embed
+from coldstart.features.store import FeatureStore
 from coldstart.files import digest
 from coldstart_ls.client import Studio
-from coldstart_ls.features.tables import Tables
 from coldstart_ls.settings import ProjectSettings
 from coldstart_ls.store import ProjectStore
 from lab import Project, choices, eventually
-from pictures import QUICK, QUICK_OPTIONS
+from pictures import QUICK, QUICK_OPTIONS, png
 
 
 def test_disconnect_leaves_the_project_and_another_models_rows_as_they_were(lab, backend, command):
@@ -40,7 +40,8 @@ def test_disconnect_leaves_the_project_and_another_models_rows_as_they_were(lab,
     project.label_some(6)
     backend.wait_for(project, activity="budget reached")
     assert len(project.pre_annotations()) == 9
-    assert "FIX" not in command("doctor", project.id, env=backend.env).stdout
+    findings = command("doctor", project.id, env=backend.env).stdout
+    assert ("FIX" in findings, "loads, and runs on" in findings) == (False, True)
     command("disconnect", project.id, env=backend.env)
     assert state() == before
     assert project.read()["total_annotations_number"] == 6
@@ -88,7 +89,7 @@ def test_pretraining_runs_behind_the_queue_and_survives_a_kill_and_a_restart(lab
 
     added = project.add_pictures(3)
     backend.wait_for(project, embedded=73, features="adapted")
-    assert before.items() < made().items()
+    assert {one for one in before.items() if one[0].suffix != ".npz"} < made().items()
     project.change(budget=100)
     queue = project.wait_for_queue(73)
     assert set(added) <= set(queue)
@@ -99,12 +100,11 @@ def test_pt4al_in_the_live_queue(lab, backend):
     project = Project(lab, 40).connect(
         backend, budget=8, strategy="pt4al", cycle=4, pretrain_steps=3
     )
-    eventually(lambda: list(backend.data_dir.glob("projects/*/features/*/rotation/ready")))
+    backend.wait_for(project, embedded=40, activity="waiting for labels")
     settings = ProjectSettings.of(QUICK | {"strategy": "pt4al", "pretrain_steps": 3})
-    tables = Tables(ProjectStore.all(backend.data_dir)[0], settings)
-    tables.refresh()
+    features = FeatureStore(ProjectStore.all(backend.data_dir)[0].features, settings).refresh()
     keys = [digest(project.address(f"{number}.png")) for number in range(40)]
-    hardest = [list(project.truth)[row] for row in (-tables.losses_of(keys)[:, 0]).argsort()]
+    hardest = [list(project.truth)[row] for row in (-features.losses(keys)[:, 0]).argsort()]
     eventually(lambda: project.queue() == hardest[::5])
 
 
@@ -112,11 +112,14 @@ def test_features_made_elsewhere_are_adopted(lab, stopped_backend, tmp_path):
     project = Project(lab, 12)
     embed(project.folder, **QUICK).save(tmp_path / "pool.npz")
     project.add_pictures(2)
+    project.upload("renamed.png", png(3))
     stopped_backend.environment["COLDSTART_MODELS_DIR"] = str(tmp_path)
     project.connect(stopped_backend.start(), features="pool.npz", image_size=64)
     stopped_backend.wait_for_problem(project, "made with another encoder")
     project.change(image_size=48)
-    stopped_backend.wait_for(project, embedded=14, problems=[])
+    stopped_backend.wait_for(project, embedded=15, activity="waiting for labels")
+    (problem,) = stopped_backend.status(project)["problems"]
+    assert "pool.npz has no row for 2 of the images" in problem
     assert len(list(stopped_backend.data_dir.glob("projects/*/images/48/*/*.png"))) == 2
 
 

@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from coldstart.errors import UnreadableImageError
-from coldstart_ls.features.downloads import download
+from coldstart_ls.job.downloads import download
 from lab import Project, eventually
 from pictures import png
 

@@ -8,7 +8,7 @@ from coldstart.errors import UnreadableImageError
 from coldstart_ls.cli.log import Lines
 from coldstart_ls.client import Studio
 from coldstart_ls.context import Context
-from coldstart_ls.features.downloads import check_address, studio_route
+from coldstart_ls.job.downloads import check_address, studio_route
 from coldstart_ls.launcher.config import config_for
 from coldstart_ls.loop.service import Service
 from coldstart_ls.server.app import MAX_REQUEST_BYTES, create_app

@@ -27,7 +27,10 @@ def load_encoder(recipe: Recipe) -> Encoder:
         stem, top = cut(model, blueprint.mean, blueprint.std)
         return Encoder(Network(stem, [top]), blueprint, source.size)
 
-    saved, tensors = read_metadata(Path(source.model))["encoder"], load_file(source.model)
+    metadata, tensors = read_metadata(Path(source.model)), load_file(source.model)
+    saved = metadata["encoder"]
+    if metadata["format"] == 1:  # All that release 0.1 fitted on a CPU was fitted in int8.
+        saved["precision"] = "int8" if saved["adapted"] or "heads" in metadata else None
     if _checksum(tensors, "encoder.") != saved["checksum"]:
         raise EncoderError(f"{source.model} is damaged. Copy it again, or make it again.")
     blueprint = Blueprint(**saved["blueprint"])
@@ -38,7 +41,8 @@ def load_encoder(recipe: Recipe) -> Encoder:
     )
     if source.size != saved["size"]:
         network.stem = stem.resized(source.size)
-    return Encoder(network, blueprint, source.size, saved["adapted"], tensors.get("encoder.basis"))
+    basis = tensors.get("encoder.basis")
+    return Encoder(network, blueprint, source.size, saved["adapted"], basis, saved["precision"])
 
 
 def save_encoder(
@@ -55,6 +59,7 @@ def save_encoder(
         "size": encoder.size,
         "tops": len(encoder.network.tops),
         "adapted": encoder.is_adapted,
+        "precision": encoder.precision,
         "checksum": _checksum(tensors, "encoder."),
     }
     metadata = {"format": FORMAT, "encoder": described, **(more_metadata or {})}
@@ -66,7 +71,8 @@ def save_encoder(
 
 def fingerprint(encoder: Encoder) -> str:
     """Equal for encoders that give equal features."""
-    return f"{_checksum(encoder.state_dict(), '')}-{encoder.size}"
+    suffix = "-float" if encoder.is_transformer and not encoder.is_int8 else ""
+    return f"{_checksum(encoder.state_dict(), '')}-{encoder.size}{suffix}"
 
 
 def _checksum(tensors: Mapping[str, Tensor], prefix: str) -> str:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from coldstart.encoders.layers import Stem, Top
+from coldstart.encoders.presets import Precision
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,27 @@ class Encoder(nn.Module):
         size: int,
         is_adapted: bool = False,
         basis: Tensor | None = None,
+        precision: Precision | None = None,
     ) -> None:
         super().__init__()
         self.network, self.blueprint, self.size = network, blueprint, size
-        self.is_adapted = is_adapted
+        self.is_adapted, self.precision = is_adapted, precision
+        """`precision` is None until something has been fitted to the encoder's features."""
         self.basis = None if basis is None else nn.Buffer(basis.contiguous())
         self.requires_grad_(False).eval()
 
     @property
     def is_transformer(self) -> bool:
         return self.network.stem.has_blocks
+
+    @property
+    def is_int8(self) -> bool:
+        return self.is_transformer and self.precision == "int8"
+
+    def in_precision(self, precision: Precision) -> "Encoder":
+        return Encoder(
+            self.network, self.blueprint, self.size, self.is_adapted, self.basis, precision
+        )
 
     def forward(self, images: Tensor) -> Tensor:
         return self.reduce(self.network(images))

@@ -5,16 +5,20 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from safetensors import SafetensorError, safe_open
 
 from coldstart.errors import EncoderError, SettingError
 from coldstart.options import Recipe
 
-FORMAT = 1
+FORMAT = 2
 METADATA_KEY = "coldstart"
 OTHER_SIZE = 224
+
+Precision = Literal["int8", "float"]
+"""The arithmetic of a transformer. A head fitted in one gives other answers in the other."""
+PRECISIONS: tuple[Precision, ...] = ("int8", "float")
 
 
 @dataclass(frozen=True)

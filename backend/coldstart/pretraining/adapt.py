@@ -1,26 +1,27 @@
 """From a pretrained encoder and a pool of images to an encoder adapted to them."""
 
 import copy
-import logging
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from coldstart.encoders.embedding import Embedder, embed_files, feature_embedder
+from coldstart.encoders.embedding import Embedder, feature_embedder
 from coldstart.encoders.encoder import Encoder, Network
 from coldstart.encoders.presets import pretraining_method
-from coldstart.encoders.runtime import frozen
+from coldstart.encoders.runtime import Forward, frozen, precision_on
 from coldstart.errors import CollapseError
+from coldstart.items.item import Images
 from coldstart.options import Recipe
 from coldstart.pretraining.augment import augment, draws_for
+from coldstart.pretraining.batches import Batches
 from coldstart.pretraining.dino import DINO
 from coldstart.pretraining.nuisance import invariant_basis
-from coldstart.pretraining.schedule import FEWEST_IMAGES, schedule_for
+from coldstart.pretraining.schedule import schedule_for
 from coldstart.pretraining.simclr import SimCLR
 from coldstart.pretraining.swav import SwAV
 from coldstart.pretraining.trainer import train
@@ -29,21 +30,24 @@ from coldstart.progress import Progress, Step
 METHODS = {"simclr": SimCLR, "swav": SwAV, "dino": DINO}
 NUISANCE_PAIRS = 560
 PAPER_VIEWS = 4
-log = logging.getLogger(__name__)
 
 
 def adapt(
-    encoder: Encoder, paths: Sequence[Path], recipe: Recipe, work: Path | None, progress: Progress
+    encoder: Encoder,
+    images: Images,
+    recipe: Recipe,
+    *,
+    device: torch.device,
+    work: Path | None,
+    progress: Progress,
 ) -> Encoder:
-    """A new encoder, or the given one if there is nothing to do. Checkpoints go in `work`."""
-    method = pretraining_method(recipe)
-    if method == "none":
-        return encoder
-    if len(paths) < FEWEST_IMAGES:
-        log.info("Under %s images are too few to pretrain on.", FEWEST_IMAGES)
-        return encoder
-    schedule, stem = schedule_for(recipe, encoder, len(paths)), encoder.network.stem
-    fast_stem = frozen(stem.resized(schedule.size), schedule.size, stem.has_blocks)
+    """A new encoder. Checkpoints go in `work`."""
+    method, precision = pretraining_method(recipe), precision_on(device, encoder)
+    schedule, stem = (
+        schedule_for(recipe, encoder, len(images.usable()), device),
+        encoder.network.stem,
+    )
+    fast_stem = frozen(stem.resized(schedule.size), schedule.size, device, precision == "int8")
     # Colour is the diagnosis in some images and noise in others, and no label says which. So a
     # transformer gets two tops on its one stem, under weak and under full colour jitter.
     is_paper = recipe.preset == "paper"
@@ -60,42 +64,57 @@ def adapt(
         own = recipe.model_copy(update={"colour": colour, "seed": recipe.seed * 2 + index})
         torch.manual_seed(own.seed)
         tops.append(encoder.trainable_top())
-        checkpoint = work and work / f"top-{index}.safetensors"
-        watcher = partial(report, index * share.steps)
-        objective = METHODS[method](tops[-1], share)
-        train(objective, fast_stem, paths, encoder.size, own, share, checkpoint, watcher)
-    del fast_stem, objective
-    network = Network(copy.deepcopy(stem), tops)
-    basis = None if is_paper else _fit_basis(network, encoder.size, paths, recipe, progress)
-    return Encoder(network, encoder.blueprint, encoder.size, is_adapted=True, basis=basis)
+        train(
+            METHODS[method](tops[-1], share),
+            Batches(images, encoder.size, own.seed, share),
+            stem=fast_stem,
+            recipe=own,
+            schedule=share,
+            checkpoint=work and work / f"top-{index}.safetensors",
+            report=partial(report, index * share.steps),
+        )
+    del fast_stem
+    network, basis = Network(copy.deepcopy(stem), tops).cpu(), None
+    if not is_paper:
+        forward = frozen(network, encoder.size, device, precision == "int8")
+        basis = _fit_basis(forward, encoder.size, images, recipe, device, progress)
+    return Encoder(network, encoder.blueprint, encoder.size, True, basis, precision)
 
 
-def view_embedder(encoder: Encoder, recipe: Recipe) -> Embedder:
+def view_embedder(encoder: Encoder, recipe: Recipe, device: torch.device) -> Embedder:
     """Gives each image (PAPER_VIEWS, width) features of augmented views."""
-    forward = feature_embedder(encoder).forward
+    plain = feature_embedder(encoder, device)
 
     def views(images: Tensor) -> Tensor:
         draws = draws_for(images, PAPER_VIEWS, recipe.seed).unbind(dim=1)
         return torch.stack(
-            [forward(augment(images, d, recipe, encoder.size)) for d in draws], dim=1
+            [plain.forward(augment(images, d, recipe, encoder.size)) for d in draws], dim=1
         )
 
-    return Embedder(views, encoder.size)
+    return Embedder(views, plain.device)
 
 
 def _fit_basis(
-    network: Network, size: int, paths: Sequence[Path], recipe: Recipe, progress: Progress
+    forward: Forward,
+    size: int,
+    images: Images,
+    recipe: Recipe,
+    device: torch.device,
+    progress: Progress,
 ) -> Tensor:
-    forward = frozen(network, size, network.stem.has_blocks)
     mild = recipe.model_copy(update={"crop": max(recipe.crop, 0.8), "colour": recipe.colour * 0.75})
 
-    def pair(images: Tensor) -> Tensor:
-        views = augment(images, draws_for(images, 1, recipe.seed)[:, 0], mild, size)
-        return torch.stack([forward(images), forward(views)], dim=1).flatten(2, 3)
+    def pair(originals: Tensor) -> Tensor:
+        views = augment(originals, draws_for(originals, 1, recipe.seed)[:, 0], mild, size)
+        return torch.stack([forward(originals), forward(views)], dim=1).flatten(2, 3)
 
-    rows = np.random.default_rng(recipe.seed).permutation(len(paths))[:NUISANCE_PAIRS]
-    sample = [paths[row] for row in rows]
-    pairs, _ = embed_files(Embedder(pair, size), sample, "learning what to ignore", progress)
+    items = sorted(images.usable(), key=lambda item: item.key)
+    shuffled = (items[at] for at in np.random.default_rng(recipe.seed).permutation(len(items)))
+    rows = []
+    for _, row in Embedder(pair, device)(islice(images.stream(shuffled, size), NUISANCE_PAIRS)):
+        rows.append(row)
+        progress(Step("learning what to ignore", len(rows), min(NUISANCE_PAIRS, len(items))))
+    pairs = np.stack(rows)
     if pairs[:, 0].std(axis=0).max() < 1e-4:
         raise CollapseError(
             "Pretraining gave every image the same features. Check that they differ."

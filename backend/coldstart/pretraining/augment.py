@@ -23,7 +23,8 @@ YIQ_TO_RGB = RGB_TO_YIQ.inverse()
 def augment(images: Tensor, draws: Tensor, recipe: Recipe, size: int) -> Tensor:
     """(n, 3, size, size) from (n, 3, any, any) images in 0..1 and (n, DRAWS) draws."""
     draws = draws.to(images.device)
-    with torch.autocast("cuda", enabled=False):  # In bfloat16, the sampling grid is too coarse.
+    # In bfloat16, the sampling grid is too coarse.
+    with torch.autocast(images.device.type, enabled=False):
         views = _crop_and_turn(images, draws[:, :6], recipe, size)
         if recipe.colour:
             views = _jitter(views, draws[:, 6:11], recipe.colour)

@@ -7,7 +7,7 @@ import torch
 from lightly.utils.dist import gather
 from torch import Tensor, nn
 
-from coldstart.encoders.devices import world
+from coldstart import team
 from coldstart.encoders.runtime import Forward
 from coldstart.options import Recipe
 from coldstart.pretraining.augment import augment
@@ -51,4 +51,4 @@ class Objective(nn.Module):
 
 def everyone(rows: Tensor) -> Tensor:
     """The rows of all processes. Heads see the whole batch, so every negative counts."""
-    return torch.cat(gather(rows.contiguous())) if world()[1] > 1 else rows
+    return torch.cat(gather(rows.contiguous())) if team.size() > 1 else rows

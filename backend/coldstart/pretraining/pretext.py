@@ -15,9 +15,11 @@ from coldstart.arrays import Floats
 from coldstart.encoders.embedding import Embedder
 from coldstart.encoders.encoder import Encoder
 from coldstart.encoders.layers import Top
-from coldstart.encoders.runtime import frozen
+from coldstart.encoders.runtime import frozen, precision_on
+from coldstart.items.item import Images
 from coldstart.options import Recipe
 from coldstart.pretraining.augment import RGB_TO_YIQ, augment
+from coldstart.pretraining.batches import Batches
 from coldstart.pretraining.objective import Batch, Objective, Outcome
 from coldstart.pretraining.schedule import schedule_for
 from coldstart.pretraining.trainer import train
@@ -122,20 +124,31 @@ class _Solver(nn.Module):
 def loss_embedder(
     name: str,
     encoder: Encoder,
-    paths: Sequence[Path],
+    images: Images,
     recipe: Recipe,
+    *,
+    device: torch.device,
     checkpoint: Path | None,
     progress: Progress,
 ) -> Embedder:
     """Train a copy of the encoder on the task. The embedder's rows are (loss, share right)."""
-    schedule = schedule_for(recipe, encoder, len(paths))
+    schedule = schedule_for(recipe, encoder, len(images.usable()), device)
+    is_int8 = precision_on(device, encoder) == "int8"
     stem, top = encoder.network.stem.resized(schedule.size), encoder.trainable_top()
     torch.manual_seed(recipe.seed)
     task = TASKS[name](top)
-    if len(paths) > 1:
-        fast_stem, stage = frozen(stem, schedule.size, stem.has_blocks), f"learning {name}"
-        train(task, fast_stem, paths, encoder.size, recipe, schedule, checkpoint, progress, stage)
-    solve = frozen(_Solver(stem, task), schedule.size, encoder.is_transformer)
+    if len(batches := Batches(images, encoder.size, recipe.seed, schedule)) > 1:
+        train(
+            task,
+            batches,
+            stem=frozen(stem, schedule.size, device, is_int8),
+            recipe=recipe,
+            schedule=schedule,
+            checkpoint=checkpoint,
+            report=progress,
+            stage=f"learning {name}",
+        )
+    solve = frozen(_Solver(stem, task), schedule.size, device, is_int8)
 
     def scores(images: Tensor, variant: int) -> Tensor:
         answers = solve(torch.stack([task.pose(image, variant) for image in images]))
@@ -145,7 +158,7 @@ def loss_embedder(
         small = functional.interpolate(images, schedule.size, mode="bilinear")
         return torch.stack([scores(small, variant) for variant in task.scored_variants]).mean(dim=0)
 
-    return Embedder(forward, encoder.size)
+    return Embedder(forward, device)
 
 
 def chance_warning(name: str, rows: Sequence[Floats] | Floats) -> str | None:

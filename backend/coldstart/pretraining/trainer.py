@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -10,7 +9,8 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim import SGD, AdamW, Optimizer
 
-from coldstart.encoders.devices import device, half_precision, is_out_of_memory, world
+from coldstart import team
+from coldstart.encoders.devices import half_precision, is_out_of_memory
 from coldstart.encoders.runtime import Forward
 from coldstart.errors import InputError
 from coldstart.options import Recipe
@@ -27,9 +27,9 @@ SMALLEST_BATCH = 4
 
 def train(
     objective: Objective,
+    batches: Batches,
+    *,
     stem: Forward,
-    paths: Sequence[Path],
-    source_size: int,
     recipe: Recipe,
     schedule: Schedule,
     checkpoint: Path | None,
@@ -37,16 +37,18 @@ def train(
     stage: str = "training",
 ) -> None:
     """Train in place, going on from `checkpoint` if there is one, and leave the last step in it."""
-    rank, processes = world()
-    objective.to(device()).train()
+    rank, processes = team.rank(), team.size()
+    team.join()
+    objective.to(schedule.device).train()
     optimiser = _optimiser(objective, schedule)
     rates = [group["lr"] for group in optimiser.param_groups]
     done = resume.load(checkpoint, objective, optimiser) if checkpoint else 0
     model: nn.Module = DistributedDataParallel(objective) if processes > 1 else objective
-    batch = min(schedule.batch, len(paths)) // processes * processes
+    batch = min(schedule.batch, len(batches)) // processes * processes
     if batch < 2:
-        raise InputError(f"{len(paths)} images are too few for {processes} processes to train on.")
-    batches = Batches(paths, source_size, recipe.seed, schedule.steps * batch)
+        raise InputError(
+            f"{len(batches)} images are too few for {processes} processes to train on."
+        )
     monitor, saved = Monitor(schedule.steps), time.monotonic()
 
     while done < schedule.steps:
@@ -84,7 +86,7 @@ def train(
 
 
 def _backward(model: nn.Module, batch: Batch) -> Outcome:
-    with half_precision():
+    with half_precision(batch.images.device):
         outcome: Outcome = model(batch)
     torch.autograd.backward(outcome.loss)
     return outcome

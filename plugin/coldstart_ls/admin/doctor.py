@@ -14,7 +14,7 @@ from coldstart_ls.admin.connection import PRIVATE_REMEDY, read_project
 from coldstart_ls.client import Json
 from coldstart_ls.context import HOOK_HEADER, Context
 from coldstart_ls.errors import RefusedError, StartError, StudioDownError, TokenError, describe
-from coldstart_ls.features.downloads import download
+from coldstart_ls.job.downloads import download
 from coldstart_ls.reading.label_config import parse_form
 from coldstart_ls.reading.project import (
     NEWEST_RELEASE,
@@ -56,7 +56,7 @@ def examine(context: Context, project_id: int | None, url: str) -> Iterator[Find
     connected = [(one, entries) for one, entries in models if entries.ours or project_id]
     if not connected:
         yield Finding("project", False, "None is connected. Run `coldstart connect ID`.")
-        yield _check("weights", partial(_weights, ProjectSettings()))
+        yield _check("encoder", partial(_encoder, ProjectSettings()))
     for one, entries in connected:
         for finding in _project(context, one, entries, entries.ours.url if entries.ours else url):
             yield Finding(f"project {one.id} {finding.link}", finding.is_sound, finding.detail)
@@ -77,7 +77,7 @@ def _project(
         yield _check("webhook", partial(_webhook, context, project, url))
     yield _check("questions", partial(_questions, project))
     yield _check("image", partial(_image, context, project))
-    yield _check("weights", lambda: _weights(settings()))
+    yield _check("encoder", lambda: _encoder(settings()))
 
 
 def _check(link: str, test: Callable[[], str]) -> Finding:
@@ -185,8 +185,10 @@ def _image(context: Context, project: Project) -> str:
     return f"task {task['id']} is {image.width} x {image.height}"
 
 
-def _weights(settings: ProjectSettings) -> str:
+def _encoder(settings: ProjectSettings) -> str:
     from coldstart.encoders.checkpoint import load_encoder
+    from coldstart.encoders.devices import preferred_device, try_out
 
-    load_encoder(settings)
-    return f"{settings.encoder} loads"
+    device = preferred_device(settings.device)
+    try_out(device, load_encoder(settings))
+    return f"{settings.encoder} loads, and runs on {device}"

@@ -1,16 +1,17 @@
 """Taking a project's result away: every image's label or prediction, and the classifier."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from coldstart.errors import StoreError
+from coldstart.features.store import FeatureStore
 from coldstart.heads.conditions import applicable
 from coldstart.heads.labels import NONE, Label, as_text
 from coldstart.spreadsheet import as_csv, write_text
 from coldstart_ls.admin.connection import read_project
 from coldstart_ls.context import Context
-from coldstart_ls.features.tables import Tables
 from coldstart_ls.loop.view import ProjectView
 from coldstart_ls.planning.pool_learner import PoolLearner
 from coldstart_ls.reading.form import Question
@@ -24,6 +25,7 @@ from coldstart_ls.state import State
 from coldstart_ls.store import ProjectStore
 
 COLUMNS = ("task", "image", "question", "label", "confidence", "source")
+log = logging.getLogger(__name__)
 
 
 class _Answer(NamedTuple):
@@ -62,28 +64,37 @@ def export_project(context: Context, project_id: int, out: Path, onnx: bool) -> 
     form, state = parse_form(project.label_config), State.load(store.state_file)
     entry = ModelEntries.fetch(context.studio, project_id).ours
     settings = parse_settings(entry.typed_settings if entry else state.settings, context.models_dir)
-    mirror, tables = Mirror(context.studio, project_id), Tables(store, settings)
+    mirror = Mirror(context.studio, project_id)
     mirror.refresh(project, form)
-    tables.refresh()
+    features = FeatureStore(store.features, settings).refresh()
     labels = Labels.of(mirror.tasks, form, state.questions_added_at or {})
-    classifier = PoolLearner(mirror.tasks, form, settings, tables).train(labels)
+    classifier = PoolLearner(mirror.tasks, form, settings, features).train(labels)
     view = ProjectView(project_id, project.title, store, form, mirror.tasks, labels, classifier)
 
     stem = out / f"project-{project_id}"
     write_text(table := Path(f"{stem}-labels.csv"), labels_csv(view))
     yield table
-    if not classifier.leader:
+    if not (classifier.leader and features.current):
         raise StoreError(
             f"{context.data_dir} has no features of this project yet. Check --data-dir."
         )
     if not classifier.learners:
         raise StoreError("There is no classifier yet. Label images of at least two classes.")
+    if lacking := len(mirror.tasks.keys() - classifier.rows.keys() - labels.labelled):
+        log.warning(
+            "%s of the images have no guess, since they were left out or are not embedded yet.",
+            f"{lacking:,}",
+        )
+    if features.current.recipe != features.recipe:
+        raise StoreError(
+            "The settings have changed, and the features are being made again. Export the "
+            "classifier when the dashboard says that embedding has finished."
+        )
 
     from coldstart.bundle import Bundle
-    from coldstart.encoders.checkpoint import load_encoder
+    from coldstart.features.maker import encoder_of
 
-    adapted = {"encoder": str(tables.encoder_file)} if tables.active is tables.adapted else {}
-    encoder = load_encoder(settings.model_copy(update=adapted))
+    encoder = encoder_of(features.current, features)
     heads = {question.name: one.fit.head for question, one in classifier.learners.items()}
     bundle = Bundle(encoder, classifier.leader.space.scaling, heads, form.conditions)
     bundle.save(file := stem.with_suffix(".safetensors"))

@@ -1,7 +1,6 @@
 """Progress on the terminal: bars, or a line now and then when the output is a file."""
 
 import logging
-import os
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
@@ -16,6 +15,7 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
+from coldstart import team
 from coldstart.progress import Step
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 class Display:
     def __init__(self) -> None:
         console = Console(stderr=True)
-        self._is_silent = os.getenv("RANK", "0") != "0"
+        self._is_silent = team.rank() != 0
         self._bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import typer
 
+from coldstart import team
 from coldstart.options import Options, Recipe
 from coldstart_ls.cli.arguments import CACHE_DIR, CacheDir, Folder, Given, with_settings
 from coldstart_ls.cli.output import as_path, check_out, emit
@@ -25,13 +26,13 @@ def embed(
     given: Given,
 ) -> None:
     """Pretrain on a folder's images, then write their features."""
-    from coldstart import pipeline
+    from coldstart import folders
     from coldstart_ls.cli.display import Display
 
     check_out(out, ".npz")
     with Display() as display:
-        pool = pipeline.embed(folder, cache=cache_dir, progress=display, **given)
-    if _is_first_process():
+        pool = folders.embed(folder, cache=cache_dir, progress=display, **given)
+    if team.rank() == 0:
         pool.save(out)
         print(f"{len(pool.paths):,} images x {pool.features.shape[1]} features in {out}")
 
@@ -45,13 +46,13 @@ def pretrain(
     given: Given,
 ) -> None:
     """Adapt an encoder to a folder's images, and write it for the `encoder` setting."""
-    from coldstart import pipeline
+    from coldstart import folders
     from coldstart_ls.cli.display import Display
 
     check_out(out, ".safetensors")
     with Display() as display:
-        pipeline.pretrain(folder, out, cache=cache_dir, progress=display, **given)
-    if _is_first_process():
+        folders.pretrain(folder, out, cache=cache_dir, progress=display, **given)
+    if team.rank() == 0:
         print(f"Encoder in {out}")
 
 
@@ -71,7 +72,7 @@ def select(
     given: Given,
 ) -> None:
     """List the images to label, best first."""
-    from coldstart import pipeline
+    from coldstart import folders
     from coldstart.budget import Budget
     from coldstart.learner import Learner
     from coldstart.pool import Pool
@@ -85,7 +86,7 @@ def select(
         pool = Pool.load(folder)
     else:
         with Display() as display:
-            pool = pipeline.embed(folder, cache=cache_dir, progress=display, **given)
+            pool = folders.embed(folder, cache=cache_dir, progress=display, **given)
     count = wanted.of(len(pool.paths))
     learner = Learner(pool.features, budget=count, losses=pool.losses, **given)
     picks = [pool.paths[row] for row in learner.queue(count)]
@@ -105,6 +106,7 @@ def predict(
     bundle: Annotated[Path, typer.Argument(help="A classifier from `coldstart export`.")],
     folder: Folder,
     out: Out = None,
+    device: Annotated[str, typer.Option(help=Recipe.model_fields["device"].description)] = "auto",
 ) -> None:
     """Label a folder's images with an exported classifier, as CSV."""
     from coldstart.images.folder import find_images
@@ -112,7 +114,7 @@ def predict(
     from coldstart_ls.cli.display import Display
 
     check_out(out, ".csv")
-    paths = find_images(folder)
+    paths, device = find_images(folder), Recipe.of({"device": device}).device
     from coldstart.bundle import Bundle
     from coldstart.heads.labels import as_text
 
@@ -120,11 +122,7 @@ def predict(
         rows = [
             (as_path(path), question, as_text(label), round(confidence, 4))
             for path, question, label, confidence in Bundle.load(bundle).label(
-                folder, paths, display
+                folder, paths, display, device
             )
         ]
     emit(out, as_csv(["path", "question", "label", "confidence"], rows))
-
-
-def _is_first_process() -> bool:
-    return os.getenv("RANK", "0") == "0"

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from coldstart_ls.context import Context
 from coldstart_ls.errors import NotFoundError, RefusedError, StaleError, StreamError
-from coldstart_ls.features.supply import Supply
+from coldstart_ls.job.supply import Supply
 from coldstart_ls.loop.link import Link
 from coldstart_ls.loop.news import News
 from coldstart_ls.loop.view import Holder, ProjectView
@@ -39,7 +39,7 @@ class Cycle:
     def __init__(self, context: Context, project: Project, store: ProjectStore) -> None:
         self.project, self.store, self.file = project, store, StateFile(store.state_file)
         self.link = Link(context, project.id, self.file)
-        self.supply = Supply(context.studio, store)
+        self.supply = Supply(context, store)
         self._studio = studio = context.studio
         self._mirror = Mirror(studio, project.id, store.tasks_file)
         self._writer = Writer(studio, project.id, self._mirror, self.file)
@@ -109,10 +109,10 @@ class Cycle:
         return self._write_slowly(later, was_served)
 
     def _learn(self, form: Form, labels: Labels) -> Classifier:
-        tasks, settings, tables = self._mirror.tasks, self.link.settings, self.supply.tables
+        tasks, settings, features = self._mirror.tasks, self.link.settings, self.supply.features
         basis = (self.supply.version, tasks.image_changes, form, settings)
         if basis != self._learner_basis:
-            self._learner, self._learner_basis = PoolLearner(tasks, form, settings, tables), basis
+            self._learner, self._learner_basis = PoolLearner(tasks, form, settings, features), basis
         classifier = self._learner.train(labels)
         if classifier.version != self._view.classifier.version:
             self._learnt_at = self._studio.clock
@@ -136,7 +136,7 @@ class Cycle:
         return self._studio.clock - self._learnt_at > PAUSE
 
     def _plan(self, facts: Facts, classifier: Classifier) -> Queue:
-        stage = self.supply.tables.stage if classifier.leader else None
+        stage = self.supply.stage if classifier.leader else None
         basis, previous = (stage, facts.settings, facts.tally.is_spent), self._queue.order
         is_behind = self._is_paused and classifier.version != self._order_basis[1]
         if basis != self._order_basis[0] or is_behind:

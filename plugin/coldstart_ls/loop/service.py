@@ -7,7 +7,8 @@ the queue ready. If the loop is busy or failing, they are answered without it.
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -39,6 +40,8 @@ class Service:
     def __init__(self, context: Context, worker_type: type[Worker] = Worker) -> None:
         self.context, self._worker_type = context, worker_type
         self._workers: dict[int, Worker] = {}
+        self.outside_problems: Mapping[int, str] = {}
+        """By project, what the loop cannot see for itself."""
         self._lock = threading.Lock()
         self._folder_lock = claim(context.data_dir)
 
@@ -58,7 +61,11 @@ class Service:
     @property
     def views(self) -> dict[int, ProjectView]:
         with self._lock:
-            return {key: worker.view for key, worker in self._workers.items() if worker.is_running}
+            views = {key: one.view for key, one in self._workers.items() if one.is_running}
+        for key, problem in dict(self.outside_problems).items():
+            if key in views:
+                views[key] = replace(views[key], problems=[problem, *views[key].problems])
+        return views
 
     def wait_until_ready(self, project: int) -> None:
         """Until the stream follows the queue, or the loop says why it cannot."""

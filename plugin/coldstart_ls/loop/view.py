@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from coldstart_ls.features.supply import JobStatus
+from coldstart_ls.job.supply import JobStatus
 from coldstart_ls.planning.classifier import Classifier, PreAnnotation
 from coldstart_ls.planning.facts import Tally
 from coldstart_ls.reading.form import Form

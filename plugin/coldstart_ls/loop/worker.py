@@ -17,6 +17,7 @@ from coldstart_ls.loop.news import Inbox, News
 from coldstart_ls.loop.view import ProjectView
 from coldstart_ls.reading.project import Project
 from coldstart_ls.reading.tasks import GUESS_VERSION
+from coldstart_ls.state import State
 from coldstart_ls.store import ProjectStore
 from coldstart_ls.writing.undo import undo
 
@@ -178,6 +179,8 @@ class Worker:
             self._resources.enter_context(store.lock("worker"))
             self._cycle = Cycle(self._context, project, store)
             self._resources.callback(self._cycle.supply.job.stop)
+        if not self._cycle.file.state.server:
+            self._cycle.file.update(server=self._context.studio.identity())
         self._cycle.project = project
         return self._cycle
 
@@ -197,10 +200,18 @@ class Worker:
         return describe(error)
 
     def _forget_images(self) -> None:
-        """The project was deleted, so its images must not linger here."""
-        self._context.studio.call("GET", "/api/current-user/whoami")  # Not just any 404.
+        """A deleted project's images must not linger here. Another server's were not deleted."""
+        server = self._context.studio.identity()
         self.close()
         for store in ProjectStore.all(self._context.data_dir):
-            if store.project_id == self.view.id:
+            if store.project_id != self.view.id:
+                continue
+            if State.load(store.state_file).server == server:
                 store.purge()
+            elif store.features.exists():
+                log.warning(
+                    "Project %s is not on this Label Studio, so its cached images and features are "
+                    "kept. `coldstart purge %s` deletes them.",
+                    *[store.project_id] * 2,
+                )
         self.is_running = False

@@ -82,4 +82,4 @@ def tidy_edits(facts: Facts, classifier: Classifier) -> Iterator[Edit]:
 
 def _wants_guess(facts: Facts, task: Task) -> bool:
     is_answered = any(one.result and not one.is_skip for one in task.annotations)
-    return not is_answered and task.id not in facts.labelled
+    return not (is_answered or task.has_lost_file) and task.id not in facts.labelled

@@ -2,12 +2,10 @@
 
 from collections.abc import Collection
 
-import numpy as np
-
+from coldstart.features.store import VIEWS, FeatureStore
 from coldstart.files import digest
 from coldstart.learner import Learner
 from coldstart.options import Options, fields_of
-from coldstart_ls.features.tables import Tables
 from coldstart_ls.planning.classifier import Classifier
 from coldstart_ls.reading.form import Form
 from coldstart_ls.reading.labels import Labels
@@ -18,24 +16,30 @@ from coldstart_ls.settings import ProjectSettings
 class PoolLearner:
     """Over the tasks that have features when it is made, of which there may be none."""
 
-    def __init__(self, tasks: Tasks, form: Form, settings: ProjectSettings, tables: Tables) -> None:
-        table = tables.active
-        self._ids = sorted(task.id for task in tasks.values() if task.key in table.rows)
+    def __init__(
+        self, tasks: Tasks, form: Form, settings: ProjectSettings, store: FeatureStore
+    ) -> None:
+        embedded = store.keys
+        self._ids = sorted(t.id for t in tasks.values() if t.source and t.key in embedded)
         self._rows = {task: row for row, task in enumerate(self._ids)}
         self._form, self._classifier = form, Classifier()
         self._learners: list[Learner] = []
-        if not self._ids:
-            return
         keys = [tasks[task].key for task in self._ids]
-        features = np.stack([table.rows[key] for key in keys])
-        views, losses = tables.views_of(keys), tables.losses_of(keys)
+        if not store.current or (features := store.take(keys)) is None:
+            return
+        views, losses = store.take(keys, VIEWS), store.losses(keys)
         options, budget = fields_of(Options, settings), settings.budget_of(len(tasks))
         if settings.pretext_tasks and losses is None:
             options["strategy"] = Options().strategy  # Nobody waits for the pretext task.
         leader = Learner(features, budget=budget, views=views, losses=losses, **options)
         self._learners = [leader, *(leader.copy() for _ in form.questions[1:])]
         self._name = digest(
-            table.folder.name, self._ids, keys, settings.head, settings.seed, views is None
+            store.table(store.current).folder.name,
+            self._ids,
+            keys,
+            settings.head,
+            settings.seed,
+            views is None,
         )
 
     def train(self, labels: Labels) -> Classifier:

@@ -1,11 +1,13 @@
 """The job's progress and failures, written where the worker reads them."""
 
+import logging
 import threading
 import time
 from pathlib import Path
 
 from coldstart.errors import UnreadableImageError
 from coldstart.progress import Step
+from coldstart_ls.errors import without_secrets
 from coldstart_ls.store import Failure, JobReport
 
 FIRST_RETRY = 8
@@ -19,6 +21,7 @@ class Reporter:
         self._path = path
         self._report = report = JobReport.load(path)
         report.failures = {key: old for key, old in report.failures.items() if key in keys}
+        report.notices = []
         self._lock = threading.Lock()
         self._began = (0.0, 0)
         self._saved = 0.0
@@ -43,9 +46,14 @@ class Reporter:
                 self._saved = now
                 report.save(self._path)
 
-    @property
-    def failure_count(self) -> int:
-        return len(self._report.failures)
+    def notice(self, text: str) -> None:
+        with self._lock:
+            self._report.notices.append(text)
+            self._report.save(self._path)
+
+    def why_not(self, key: str) -> str | None:
+        failure = self._report.failures.get(key)
+        return failure.reason if failure else None
 
     def is_waiting(self, key: str) -> bool:
         """The image failed, and it is too soon to try it again."""
@@ -72,3 +80,14 @@ class Reporter:
         with self._lock:
             self._report.stage, self._report.error = "", error
             self._report.save(self._path)
+
+
+class Notices(logging.Handler):
+    """What a folder command prints as a warning, a project shows among its problems."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        super().__init__(logging.WARNING)
+        self._reporter = reporter
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._reporter.notice(without_secrets(record.getMessage()))

@@ -1,5 +1,6 @@
 """The job's process: reads its order from the worker, and dies with the worker."""
 
+import logging
 import os
 import signal
 import sys
@@ -7,9 +8,9 @@ import traceback
 
 from coldstart.errors import ColdStartError
 from coldstart_ls.errors import describe, without_secrets
-from coldstart_ls.features.order import Order
-from coldstart_ls.features.pictures import Pictures
-from coldstart_ls.features.reporter import Reporter
+from coldstart_ls.job.order import Order
+from coldstart_ls.job.reporter import Notices, Reporter
+from coldstart_ls.job.work import fulfil
 from coldstart_ls.lifeline import end_with_parent
 from coldstart_ls.store import ProjectStore
 
@@ -22,12 +23,11 @@ def main() -> int:
     end_with_parent()
     store = ProjectStore(order.root)
     with store.lock("job"):
-        reporter = Reporter(store.report_file, {item.key for item in order.items})
+        reporter = Reporter(store.report_file, {source.key for source in order.sources})
+        for package in ("coldstart", "coldstart_ls"):
+            logging.getLogger(package).addHandler(Notices(reporter))
         try:
-            pictures = Pictures(order, store, reporter)
-            from coldstart_ls.features.stages import Stages  # Downloads run while torch loads.
-
-            Stages(order, store, pictures, reporter).run()
+            fulfil(order, store, reporter)
         except Exception as error:
             if not isinstance(error, ColdStartError | OSError):
                 print(without_secrets(traceback.format_exc()), file=sys.stderr)

@@ -8,11 +8,13 @@ import time
 from collections.abc import Callable
 
 from coldstart_ls.errors import describe
-from coldstart_ls.features.order import Order
+from coldstart_ls.job.order import Order
 
 LONGEST_PAUSE = 300
 # New images wait for the running job to end, unless they are this large a share of it.
 RESTART_SHARE = 0.25
+RESTART_SECONDS = 60
+"""A job that has run this long is started again to delete the images whose tasks are gone."""
 
 
 class JobRunner:
@@ -22,22 +24,24 @@ class JobRunner:
         self._recipe: object = None
         self._keys: set[str] = set()
         self._failures = 0
-        self._not_before = 0.0
+        self._not_before = self._started = 0.0
 
     @property
     def is_running(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
-    def ensure(self, recipe: object, due: set[str], make_order: Callable[[], Order]) -> None:
-        """Have a job running under `recipe` for as long as any image is `due`."""
+    def ensure(
+        self, recipe: object, keys: set[str], is_due: bool, make_order: Callable[[], Order]
+    ) -> None:
+        """Have a job running on these images under `recipe`, for as long as work `is_due`."""
         if recipe != self._recipe:
             self.stop()
             self._recipe, self._failures, self._not_before, self.crash = recipe, 0, 0.0, ""
-        elif self.is_running and len(due - self._keys) > RESTART_SHARE * len(self._keys):
+        elif self.is_running and self._is_overtaken(keys):
             self.stop()
         elif self._process and not self.is_running:
             self._note_exit(self._process.returncode)
-        if due and not self._process and time.monotonic() >= self._not_before:
+        if is_due and not self._process and time.monotonic() >= self._not_before:
             self._start(make_order())
 
     def stop(self) -> None:
@@ -46,6 +50,11 @@ class JobRunner:
             self._process.kill()
             with contextlib.suppress(BrokenPipeError), self._process:
                 self._process = None
+
+    def _is_overtaken(self, keys: set[str]) -> bool:
+        has_grown = len(keys - self._keys) > RESTART_SHARE * len(self._keys)
+        has_shrunk = not keys >= self._keys and time.monotonic() > self._started + RESTART_SECONDS
+        return has_grown or has_shrunk
 
     def _note_exit(self, code: int) -> None:
         self.stop()
@@ -56,9 +65,9 @@ class JobRunner:
         self.crash = killed if code < 0 else unreported
 
     def _start(self, order: Order) -> None:
-        self._keys = {item.key for item in order.items}
+        self._keys, self._started = {source.key for source in order.sources}, time.monotonic()
         # The order holds the token, so it goes down a pipe. The job ends when the pipe closes.
-        command = [sys.executable, "-P", "-m", "coldstart_ls.features"]
+        command = [sys.executable, "-P", "-m", "coldstart_ls.job"]
         self._process = process = subprocess.Popen(command, stdin=subprocess.PIPE)
         if process.stdin:
             with contextlib.suppress(BrokenPipeError):

@@ -8,18 +8,21 @@ from pydantic import BaseModel, Field
 from coldstart.options import Options
 
 
-class Item(NamedTuple):
+class Source(NamedTuple):
     key: str
     task: int
-    source: str
+    address: str
     name: str
-    labelled: bool
 
 
 class Order(BaseModel):
     studio_url: str
     token: str = Field(repr=False)
     root: Path
+    files_root: Path | None
     options: Options
     features_file: Path | None
-    items: list[Item]
+    sources: list[Source]
+    """In the order in which their features are wanted."""
+    also_keep: list[str]
+    """All that is stored under any other key is deleted."""

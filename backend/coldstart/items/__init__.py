@@ -1,0 +1,1 @@
+"""What gets a label, and where its pixels come from."""

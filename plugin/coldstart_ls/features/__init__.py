@@ -1,1 +1,0 @@
-"""From tasks to features. The job downloads, pretrains and embeds in a process of its own."""
