@@ -52,7 +52,9 @@ def test_benchmark_writes_tables_and_plots(command, folder, tmp_path):
 
     lines = [f"{path.name};{path.parent.name}" for path in folder.glob("*/*")]
     (labels := tmp_path / "labels.csv").write_text("\n".join(lines))
-    again = command("benchmark", folder, "--labels", labels, "--out", tmp_path, *options).stdout
+    options += ["--labels", labels, "--live", 3600]
+    again = command("benchmark", folder, "--out", tmp_path, *options).stdout
+    assert "| starts at once, 3600 s a label | 12 |" in again
     assert f"| adaptive-fps | 12 | {scores['adaptive-fps', '12']:.3f}" in again
 
 

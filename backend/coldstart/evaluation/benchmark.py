@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from coldstart.evaluation.simulation import Labelled, Result, Trial
+from coldstart.evaluation.timeline import Timeline
 from coldstart.heads.soup import RATES
 from coldstart.options import Options
 from coldstart.progress import Progress, Step
@@ -25,6 +26,9 @@ class Benchmark:
     sweep: list[Result] = field(default_factory=list)
     """k-means strategies as `name k`."""
     bound: list[Result] = field(default_factory=list)
+    timeline: Timeline | None = None
+    live: list[Result] = field(default_factory=list)
+    """Someone who starts at once under the timeline, and someone who waits for its end."""
 
 
 def run_benchmark(
@@ -35,8 +39,10 @@ def run_benchmark(
     seeds: int,
     batch: int,
     progress: Progress,
+    timeline: Timeline | None = None,
 ) -> Benchmark:
     found = Benchmark(data, batch, min(budgets, key=lambda budget: abs(budget - 100)))
+    found.timeline = timeline
     for turn in range(seeds):
         trial = Trial(data, options.model_copy(update={"seed": options.seed + turn}), batch)
         for index, name in enumerate(strategies):
@@ -52,5 +58,9 @@ def run_benchmark(
                 found.sweep += trial.annotate(
                     f"{name} {k}", [found.focus], strategy=name, clusters=k
                 )
+        if timeline:
+            pace = f"starts at once, {timeline.label_seconds:g} s a label"
+            found.live.append(trial.annotate_at_once(pace, found.focus, timeline))
+            found.live += trial.annotate("waits for the features", [found.focus])
         found.bound.append(trial.retrain(FULL_DATA, trial.pool, len(trial.pool)))
     return found

@@ -11,6 +11,7 @@ from coldstart.evaluation.metrics import TITLES
 from coldstart.evaluation.simulation import Result
 from coldstart.spreadsheet import as_csv, write_text
 
+LIVE = "Live timeline"
 Summary = dict[tuple[str, int], dict[str, tuple[float, float]]]
 
 
@@ -26,11 +27,12 @@ def summarise(results: Iterable[Result]) -> Summary:
 
 
 def write_report(benchmark: Benchmark, out: Path) -> str:
-    """Write results.md, results.csv and runs.csv. Returns the main table."""
+    """Write results.md, results.csv and runs.csv. Returns the main tables."""
     sections = {
         "Strategies": benchmark.strategies + benchmark.bound,
         "Heads": benchmark.heads,
         "k-means sweep": benchmark.sweep,
+        LIVE: benchmark.live,
     }
     summaries = {title: summarise(results) for title, results in sections.items() if results}
     means = (
@@ -54,8 +56,10 @@ def write_report(benchmark: Benchmark, out: Path) -> str:
         f"with {benchmark.batch} labels a round.\n"
     )
     tables = {title: _table(summary) for title, summary in summaries.items()}
+    if benchmark.timeline:
+        tables[LIVE] += f"\n{benchmark.timeline}\n"
     write_text(out / "results.md", text + "".join(f"\n## {t}\n\n{s}" for t, s in tables.items()))
-    return tables["Strategies"]
+    return "\n".join(tables[title] for title in ("Strategies", LIVE) if title in tables)
 
 
 def _table(summary: Summary) -> str:

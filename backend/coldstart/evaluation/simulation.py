@@ -13,6 +13,7 @@ from sklearn.model_selection import train_test_split
 from coldstart.arrays import Floats, Rows
 from coldstart.errors import InputError
 from coldstart.evaluation.metrics import score
+from coldstart.evaluation.timeline import Moment, Timeline
 from coldstart.learner import Learner
 from coldstart.options import Options
 from coldstart.pool import Pool
@@ -85,6 +86,26 @@ class Trial:
             results.append(self._result(variant, budget, learner, seconds))
         return results
 
+    def annotate_at_once(self, variant: str, budget: int, timeline: Timeline) -> Result:
+        """Pick from whatever features there are at each label. The final ones are scored."""
+        picks: list[int] = []
+        unaided = np.random.default_rng(self.options.seed).permutation(len(self.pool)).tolist()
+        learners: dict[Moment | None, tuple[Learner, list[int]]] = {}
+        while (left := min(budget, len(self.pool)) - len(picks)) > 0:
+            moment, count = timeline.after(len(picks)), min(self._batch, left)
+            if moment is timeline.moments[-1] and moment not in learners:
+                learners = {moment: (self._blank.copy(), list(range(len(self.pool))))}
+            elif moment and moment not in learners:
+                learners = {moment: self._learner_at(moment)}
+            found = []
+            if moment:
+                learner, rows = learners[moment]
+                learner.budget, taken = budget, set(picks)
+                learner.teach({at: self._class(r) for at, r in enumerate(rows) if r in taken})
+                found = [rows[at] for at in learner.queue(count)]
+            picks += found or [next(row for row in unaided if row not in picks)]
+        return self.retrain(variant, self.pool[picks], budget)
+
     def retrain(self, variant: str, picks: Rows, budget: int, **changes: object) -> Result:
         """Score another head on the same picks."""
         return self._result(variant, budget, self.taught(picks, **changes), 0.0)
@@ -94,13 +115,25 @@ class Trial:
         self._teach(learner, order[np.searchsorted(self.pool, picks, sorter=order)].tolist())
         return learner
 
+    def _learner_at(self, moment: Moment) -> tuple[Learner, list[int]]:
+        """Over the images to pick from that have features by then, and the rows of those."""
+        keys, places = self.data.pool.keys or [], {key: at for at, key in enumerate(moment.keys)}
+        rows = {row: places[keys[at]] for row, at in enumerate(self.pool) if keys[at] in places}
+        options = self.options.model_dump()
+        if self.options.pretext_tasks:  # As in a project, nobody waits for a pretext task.
+            options["strategy"] = Options().strategy
+        return Learner(moment.features[list(rows.values())], **options), list(rows)
+
     def _time_first_pick(self, changes: Mapping[str, object]) -> float:
         started = time.perf_counter()
         self._blank.copy(**changes).queue(1)
         return time.perf_counter() - started
 
     def _teach(self, learner: Learner, rows: Sequence[int]) -> None:
-        learner.teach({row: self.data.classes[self.data.truth[self.pool[row]]] for row in rows})
+        learner.teach({row: self._class(row) for row in rows})
+
+    def _class(self, row: int) -> str:
+        return str(self.data.classes[self.data.truth[self.pool[row]]])
 
     def _result(self, variant: str, budget: int, learner: Learner, seconds: float) -> Result:
         data = self.data
