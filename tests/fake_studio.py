@@ -62,7 +62,8 @@ class FakeLab:
         """By address, a function from a path and a body to a status and a reply."""
         self.projects, self.tasks, self.annotations, self.rows = (Table() for _ in range(4))
         self.models, self.webhooks, self.tabs, self.users, self.locks = (Table() for _ in range(5))
-        self.postponed = []
+        self.postponed, self.storages = [], Table()
+        self.founded = "2029-01-01T00:00:00Z"
         self._random = random.Random(0)
         self.studio = self.annotator()
         self.call = self.studio.call
@@ -72,7 +73,7 @@ class FakeLab:
         return datetime(2030, 1, 1, tzinfo=UTC) + timedelta(seconds=self.seconds)
 
     def annotator(self):
-        user = self.users.add(first_name="", last_name="")
+        user = self.users.add(first_name="", last_name="", active_organization=1)
         user["email"] = f"user{user['id']}@example.com"
         return Studio(URL, str(user["id"]), self.transport)
 
@@ -346,6 +347,9 @@ class FakeLab:
         match request.query["id"]:
             case "next_task":
                 return self._next_task(self.projects[project], user)
+            case "delete_tasks":
+                for task in request.body["selectedItems"]["included"]:
+                    self._delete_task(request, task)
             case "delete_tasks_predictions":
                 for row in self.rows.where(project=project):
                     self._drop_row(row["id"])
@@ -496,8 +500,20 @@ class FakeLab:
         self.tabs.drop(id=tab)
 
     @route("GET", "/api/storages/localfiles")
-    def _storages(self, _):
-        return [{"title": "Files are not served here"}]
+    def _list_storages(self, request):
+        return self.storages.where(project=request.query["project"])
+
+    @route("POST", "/api/storages/localfiles")
+    def _create_storage(self, request):
+        return self.storages.add(**request.body)
+
+    @route("PATCH", "/api/storages/localfiles/#")
+    def _change_storage(self, request, storage):
+        self.storages[storage].update(request.body)
+
+    @route("GET", "/api/organizations/#")
+    def _organisation(self, *_):
+        return {"created_at": self.founded}
 
     @route("GET", "/api/version")
     def _version(self, _):

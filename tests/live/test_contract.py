@@ -162,6 +162,12 @@ def play(lab, backend, people, let_time_pass):
             project.submit(task, lab.studio)
     yield "two readers", steps, traces, picture()
 
+    data = project.tasks()[tasks[4]]["data"] | {"file": "renamed.png"}
+    traces = [stamped_by(lambda: lab.call("PATCH", f"/api/tasks/{tasks[4]}/", {"data": data}))]
+    project.act("delete_tasks", selectedItems={"all": False, "included": [tasks[8]]})
+    is_one_server = lab.studio.identity() == ann.identity()
+    yield "following files", traces, is_one_server, picture()
+
     project.act("predictions_to_annotations", model_version="ColdStart guess")
     yield "accepting in bulk", picture()
     traces = [stamped_by(lambda: project.act("delete_tasks_predictions"))]

@@ -1,5 +1,6 @@
 """`coldstart up`, as `./run.sh` runs it."""
 
+import csv
 import os
 import re
 import shutil
@@ -16,7 +17,7 @@ import tifffile
 
 from coldstart_ls.client import Studio
 from coldstart_ls.credentials import Secrets
-from lab import eventually, free_port
+from lab import choices, eventually, free_port
 from pictures import QUICK_OPTIONS, picture, write_pictures
 
 
@@ -24,7 +25,7 @@ from pictures import QUICK_OPTIONS, picture, write_pictures
 def up(tmp_path, ports, *arguments, end=signal.SIGINT):
     log = tmp_path / "up.log"
     line = [sys.executable, "-m", "coldstart_ls", "up", *map(str, arguments)]
-    line += [f"--studio-port={ports[0]}", f"--port={ports[1]}"]
+    line += [f"--studio-port={ports[0]}", f"--port={ports[1]}", f"--data-dir={tmp_path}/data"]
     with log.open("w") as output:
         process = subprocess.Popen(line, stdout=output, stderr=output, start_new_session=True)
     try:
@@ -46,7 +47,7 @@ def is_free(port):
         return probe.connect_ex(("127.0.0.1", port))
 
 
-def test_a_folder_becomes_a_project_and_a_second_run_resumes_it(lab, tmp_path):
+def test_a_folder_becomes_a_project_and_a_second_run_resumes_it(lab, command, tmp_path):
     # A migrated database and its login save a minute.
     (tmp_path / "data/label-studio").mkdir(parents=True)
     for name in ("secrets.json", "label-studio/label_studio.sqlite3"):
@@ -81,18 +82,45 @@ def test_a_folder_becomes_a_project_and_a_second_run_resumes_it(lab, tmp_path):
         eventually(lambda: ranked(studio, project) == 11)
         tasks = {task["data"]["file"]: task["data"]["image"] for task in studio.tasks(project)}
         assert studio.open("GET", tasks["deep.tif"]).content.startswith(b"\x89PNG")
-        private = studio.url + tasks["0.png"].replace("0.png", "patients.csv")
+        private = studio.url + re.sub("by-content.*", "patients.csv", tasks["0.png"])
         assert (
             requests.get(private, headers={"Authorization": f"Token {studio.token}"}).status_code
             == 404
         )
+        ids = {task["data"]["file"]: task["id"] for task in studio.tasks(project)}
+        for number, name in {0: "red", 1: "<green>", 2: "blue", 5: "blue"}.items():
+            body = {"result": choices(name)}
+            studio.call("POST", f"/api/tasks/{ids[f'{number}.png']}/annotations/", body)
     assert {path: path.stat().st_mtime_ns for path in folder.iterdir()} == before
     assert (tmp_path / "data").stat().st_mode & 0o077 == 0
 
+    # The images are renamed, and the data folder is restored at another path.
+    folder, home = folder.rename(tmp_path / "renamed"), tmp_path / "restored"
+    home.mkdir()
+    (tmp_path / "data").rename(home / "data")
     write_pictures(folder, 2, start=20)
-    with up(tmp_path, ports, *line) as (studio, log):
+    (folder / "1.png").rename(folder / "one.png")
+    picture(30).save(folder / "2.png")
+    with up(home, ports, folder, *line[1:]) as (studio, log):
         assert f"/projects/{project}/data" in log.read_text()
-        eventually(lambda: ranked(studio, project) == 13)
+        eventually(lambda: ranked(studio, project) == 10)
+        tasks = {task["data"]["file"]: task["data"]["image"] for task in studio.tasks(project)}
+        for name in ("one.png", "2.png", "50% é#?&.png"):
+            assert studio.open("GET", tasks[name]).content == (folder / name).read_bytes()
+        eventually(lambda: "waiting for labels" in log.read_text())
+
+    shutil.rmtree(folder)
+    command("export", project, "--out", tmp_path, "--data-dir", home / "data")
+    with (tmp_path / f"project-{project}-labels.csv").open(encoding="utf-8-sig") as file:
+        rows = {row["image"]: (row["label"], row["source"]) for row in csv.DictReader(file)}
+    assert {name: label for name, (label, source) in rows.items() if source == "person"} == {
+        "0.png": "red",
+        "one.png": "<green>",
+        "2.png (earlier version)": "blue",
+        "5.png": "blue",
+    }
+    assert (len(rows), rows["2.png"][1]) == (14, "model")
+    assert (tmp_path / f"project-{project}.safetensors").exists()
 
 
 def test_sign_up_needs_an_invitation(lab):

@@ -3,18 +3,18 @@
 import json
 import random
 
+import numpy as np
 import pytest
 
-from coldstart.errors import SettingError
-from coldstart.progress import quiet
+from coldstart.features.table import Table
+from coldstart.files import digest
 from coldstart_ls.admin.connection import connect
 from coldstart_ls.admin.doctor import examine
 from coldstart_ls.errors import StartError, StudioDownError
 from coldstart_ls.launcher.config import config_for
-from coldstart_ls.launcher.project import FolderProject, Folders
 from coldstart_ls.loop.service import Service
 from coldstart_ls.reading import mirror
-from coldstart_ls.settings import read_values
+from coldstart_ls.store import ProjectStore
 from coldstart_ls.writing import writer
 from fake_backend import Killed
 from lab import Project, choices, eventually
@@ -243,45 +243,41 @@ def test_the_worker_runs_in_a_thread_of_its_own(lab, inside):
     assert not service.views
 
 
-class TestUp:
-    @pytest.fixture
-    def up(self, lab, inside, tmp_path):
-        (tmp_path / "data/files").mkdir()
+def test_only_the_server_that_had_a_project_can_have_it_purged(lab, inside, caplog):
+    project = Project(lab, 9).connect(inside)
+    inside.wait().kill()
+    (features,) = inside.data_dir.glob("projects/*/features")
+    lab.call("DELETE", project.path)
+    founded, lab.founded = lab.founded, "2029-06-06T00:00:00Z"
+    inside.start().wait().kill()
+    assert list(features.glob("*/*.npz"))
+    assert "not on this Label Studio" in caplog.text
+    lab.founded = founded
+    inside.start().wait()
+    assert not features.exists()
 
-        def run(labels=CLASSES, **options):
-            folder = FolderProject(inside.data_dir, tmp_path / "slides", labels)
-            number = folder.ensure(lab.studio, [], quiet)
-            folder.connect(inside.context, number, inside.url, options)
-            return read_values(lab.models[1]["extra_params"])
 
-        return run
+def test_deleted_tasks_lose_their_pictures_and_features(lab, inside):
+    project = Project(lab, 9).connect(inside)
+    inside.wait()
+    (store,), keys = ProjectStore.all(inside.data_dir), {}
+    for task in project.tasks().values():
+        keys[task["id"]] = key = digest(task["data"]["image"])
+        store.picture(key, 48).parent.mkdir(parents=True, exist_ok=True)
+        store.picture(key, 48).touch()
+    Table(store.features / "of-earlier-settings").add(dict.fromkeys(keys.values(), np.ones(3)))
 
-    def test_an_option_overrides_the_project_only_when_it_has_changed(self, lab, up, caplog):
-        caplog.set_level("INFO")
-        assert up(budget="15", prefill="never") == {"budget": "15", "prefill": "never"}
-        lab.call("PATCH", "/api/ml/1", {"extra_params": "Budget: 60"})
-        assert up(budget="15", prefill="never") == {"budget": "60"}
-        assert "budget stays 60" in caplog.text
-        assert up(budget="20", seed="1") == {"budget": "20", "seed": "1"}
+    def stored():
+        tables = (Table(folder).refresh() for folder in store.features.glob("*-*[ps]"))
+        return [set(table.keys) for table in tables], {p.stem for p in store.root.rglob("*.png")}
 
-    def test_a_class_in_use_cannot_be_left_out(self, lab, up):
-        up()
-        (task,) = lab.call("POST", "/api/projects/1/import", [{"image": "2.png"}])["task_ids"]
-        lab.call("POST", f"/api/tasks/{task}/annotations/", {"result": choices("blue")})
-        with pytest.raises(SettingError, match="leaves out 'blue', which 1 of"):
-            up(["red", "green", "navy"])
-        assert lab.projects[1]["label_config"] == config_for(CLASSES)
-        up(["pink", "blue"])
-        assert lab.projects[1]["label_config"] == config_for(["pink", "blue"])
-
-    def test_the_config_and_folder_list_of_release_0_1_are_still_ours(self, lab, inside, up):
-        up()
-        file = inside.data_dir / "folders.json"
-        file.write_text(json.dumps({"format": 1, "projects": Folders.load(file).projects}))
-        lines = config_for(CLASSES).splitlines()
-        lab.projects[1]["label_config"] = "\n".join(line for line in lines if "Style" not in line)
-        up(labels=())
-        assert [project["label_config"] for project in lab.projects.values()] == ["\n".join(lines)]
-        lab.projects[1]["label_config"] = edited = config_for(CLASSES).replace("520px", "900px")
-        up(["a", "b"])
-        assert lab.projects[1]["label_config"] == edited
+    lab.call("PATCH", project.path, {"label_config": config_for(CLASSES).replace("$image", "$ima")})
+    inside.wait(10)
+    lab.call("PATCH", project.path, {"label_config": config_for(CLASSES)})
+    assert stored() == ([set(keys.values())] * 2, set(keys.values()))
+    for doomed in (list(keys)[:2], list(keys)[2:]):
+        for task in doomed:
+            lab.call("DELETE", f"/api/tasks/{task}")
+            del keys[task]
+        inside.wait(10)
+        assert stored() == ([set(keys.values())] * 2, set(keys.values()))

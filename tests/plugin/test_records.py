@@ -6,12 +6,12 @@ import pytest
 
 from coldstart.errors import StoreError
 from coldstart_ls.credentials import Secrets
-from coldstart_ls.launcher.project import Folders
+from coldstart_ls.launcher.folders import FolderIndex
 from coldstart_ls.state import State
 from coldstart_ls.store import JobReport
 
 
-@pytest.mark.parametrize("record", [Secrets, State, Folders])
+@pytest.mark.parametrize("record", [Secrets, State, FolderIndex])
 @pytest.mark.parametrize("damage", [b"", b'{"format": 1, "passw', b"{}", b"\0" * 40])
 def test_a_damaged_record_is_reported_and_kept(tmp_path, record, damage):
     (file := tmp_path / "record.json").write_bytes(damage)

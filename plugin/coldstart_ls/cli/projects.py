@@ -75,10 +75,12 @@ def export(
 ) -> None:
     """Write every image's label or prediction as CSV, and the classifier as a bundle."""
     from coldstart_ls.admin.export import export_project
+    from coldstart_ls.launcher.studio import started_if_ours
 
     context = context_from_environment(data_dir, models_dir)
-    for path in export_project(context, project_id, out, onnx):
-        print(path)
+    with started_if_ours(context.studio, data_dir):
+        for path in export_project(context, project_id, out, onnx):
+            print(path)
 
 
 def purge(project_id: ProjectId, data_dir: DataDir = DATA_DIR) -> None:

@@ -36,13 +36,12 @@ def up(
     given: Given,
 ) -> None:
     """Start Label Studio and the backend, with a project of the folder's images."""
-    from coldstart.images.folder import find_images
     from coldstart_ls.cli.display import Display, watch
     from coldstart_ls.context import Context
     from coldstart_ls.credentials import Secrets
     from coldstart_ls.launcher import demo
     from coldstart_ls.launcher.project import FolderProject, parse_labels
-    from coldstart_ls.launcher.studio import EMAIL, HOST, check_port, running_studio
+    from coldstart_ls.launcher.studio import EMAIL, HOST, check_port, files_root, running_studio
     from coldstart_ls.loop.service import claim
     from coldstart_ls.server.app import serving
 
@@ -53,8 +52,9 @@ def up(
             raise StartError("--labels needs a folder of images: coldstart up FOLDER --labels a,b")
         folder, classes = demo.write_digits(data_dir / "digits"), demo.LABELS
         given = demo.SETTINGS | given
-    paths, project = find_images(folder), FolderProject(data_dir, folder, classes)
     claim(data_dir).release()
+    with Display() as display:
+        project = FolderProject(data_dir, folder, classes, display)
     check_port(port, "--port")
 
     log.info("Starting Label Studio. The first start takes about a minute.")
@@ -62,10 +62,12 @@ def up(
         contextlib.suppress(KeyboardInterrupt),
         running_studio(data_dir, studio_port) as (studio, process),
     ):
-        context, url = Context(studio, data_dir, models_dir, password), f"http://{HOST}:{port}"
+        context = Context(studio, data_dir, models_dir, password, files_root=files_root(data_dir))
+        url = f"http://{HOST}:{port}"
         with Display() as display:
-            project_id = project.ensure(studio, paths, display)
+            project_id, follower = project.ensure(studio, display)
         with serving(context, HOST, port) as service:
+            service.outside_problems = follower.problems
             project.connect(context, project_id, url, given)
             service.wait_until_ready(project_id)
             # Output that goes to a file may be read by others, or sent with a bug report.
@@ -80,7 +82,12 @@ def up(
                 "\n\n  Click Label All Tasks. Ctrl-C stops both servers.\n",
                 flush=True,
             )
-            watch(service, lambda: process.poll() is None)
+
+            def keep_going() -> bool:
+                follower.look(service.views)
+                return process.poll() is None
+
+            watch(service, keep_going)
         raise StudioDownError(f"Label Studio stopped. See {data_dir}/label-studio/server.log.")
     log.info("Stopped. Run the same command to go on.")
 

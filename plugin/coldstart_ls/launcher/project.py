@@ -4,36 +4,24 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from urllib.parse import quote
 
-from pydantic import Field
-
-from coldstart.errors import SettingError, UnreadableImageError
-from coldstart.files import digest
-from coldstart.progress import Progress, Step
-from coldstart.records import Record
+from coldstart.errors import InputError, SettingError
+from coldstart.images.folder import find_images
+from coldstart.progress import Progress
 from coldstart_ls.admin.connection import connect
 from coldstart_ls.client import Json, Studio
 from coldstart_ls.context import Context
 from coldstart_ls.errors import NotFoundError
 from coldstart_ls.launcher.config import classes_if_unedited, config_for
-from coldstart_ls.launcher.files import expose, printable
-from coldstart_ls.launcher.studio import files_root
+from coldstart_ls.launcher.files import printable
+from coldstart_ls.launcher.folders import Folders
+from coldstart_ls.launcher.following import Follower
 from coldstart_ls.reading.label_config import parse_form
 from coldstart_ls.reading.mirror import Mirror
 from coldstart_ls.reading.project import Project
 
-IMPORT_BATCH = 5000
 NEEDS_LABELS = "A new project needs its classes, such as --labels healthy,diseased."
 log = logging.getLogger(__name__)
-
-
-class Folders(Record):
-    """Each folder's project, and the options of its last run, by a digest of the folder's path."""
-
-    without_backup = "delete it. The projects stay in Label Studio, but `up` then makes new ones"
-    projects: dict[str, int] = Field(default_factory=dict)
-    options: dict[str, Json] = Field(default_factory=dict)
 
 
 def parse_labels(text: str) -> list[str]:
@@ -50,25 +38,33 @@ def parse_labels(text: str) -> list[str]:
 
 
 class FolderProject:
-    def __init__(self, data_dir: Path, folder: Path, labels: Sequence[str]) -> None:
-        self._folder, self._labels = folder.resolve(), labels
-        self._key = digest(self._folder)
-        self._served = files_root(data_dir) / self._key
-        self._file = data_dir / "folders.json"
-        self._folders = Folders.load(self._file)
+    def __init__(
+        self, data_dir: Path, folder: Path, labels: Sequence[str], progress: Progress
+    ) -> None:
+        self._folder, self._labels, self._folders = folder.resolve(), labels, Folders(data_dir)
+        try:
+            paths = find_images(folder)
+        except InputError as error:
+            if not (key := self._folders.at(self._folder)):
+                raise
+            raise InputError(
+                f"The images of project {self._folders.projects[key]} are no longer in {folder}. "
+                "If they have moved, give their new place. `coldstart export` works without them."
+            ) from error
+        self._key, self._contents = self._folders.recognise(self._folder, paths, progress)
         if not labels and self._key not in self._folders.projects:
             raise SettingError(NEEDS_LABELS)
 
-    def ensure(self, studio: Studio, paths: Sequence[str], progress: Progress) -> int:
+    def ensure(self, studio: Studio, progress: Progress) -> tuple[int, Follower]:
         project = self._existing(studio) or Project.fetch(studio, self._create(studio))
         self._update_classes(studio, project)
-        self._served.mkdir(exist_ok=True)
-        # Label Studio serves a local file only if a storage of some project covers it.
-        if not studio.call("GET", "/api/storages/localfiles/", project=project.id):
-            storage = {"project": project.id, "path": str(self._served), "title": "Images"}
-            studio.call("POST", "/api/storages/localfiles/", storage | {"regex_filter": "^$"})
-        self._import_new(studio, project.id, paths, progress)
-        return project.id
+        if (place := self._folders.place(self._key)) and place != self._folder:
+            log.info("The images of project %s have moved from %s.", project.id, place)
+        for path, reason in self._contents.unreadable.items():
+            log.warning("Left out %s: %s.", printable(path), reason)
+        follower = Follower(studio, self._folders)
+        follower.start(self._key, self._contents, progress)
+        return project.id, follower
 
     def connect(self, context: Context, project_id: int, url: str, options: Json) -> None:
         """Running the same command again must not undo what was set in Label Studio since."""
@@ -76,13 +72,14 @@ class FolderProject:
         repeated = [name for name, value in options.items() if last.get(name) == value]
         connect(context, project_id, url, options, repeated)
         self._folders.options[self._key] = options
-        self._folders.save(self._file)
+        self._folders.save()
 
     def _existing(self, studio: Studio) -> Project | None:
         try:
             known = self._folders.projects.get(self._key)
             return Project.fetch(studio, known) if known else None
         except NotFoundError:
+            self._folders.forget(self._key)
             return None
 
     def _create(self, studio: Studio) -> int:
@@ -94,10 +91,8 @@ class FolderProject:
             "label_config": config_for(self._labels),
             "enable_empty_annotation": False,
         }
-        project = self._folders.projects[self._key] = int(
-            studio.call("POST", "/api/projects", body)["id"]
-        )
-        self._folders.save(self._file)
+        project = int(studio.call("POST", "/api/projects", body)["id"])
+        self._folders.claim(self._key, project)
         return project
 
     def _update_classes(self, studio: Studio, project: Project) -> None:
@@ -127,20 +122,3 @@ class FolderProject:
                 )
         if (config := config_for(self._labels if is_changed else listed)) != project.label_config:
             studio.call("PATCH", f"/api/projects/{project.id}", {"label_config": config})
-
-    def _import_new(
-        self, studio: Studio, project_id: int, paths: Sequence[str], progress: Progress
-    ) -> None:
-        known = {task["data"].get("file") for task in studio.tasks(project_id, include="id,data")}
-        new = [path for path in paths if printable(path) not in known]
-        for start in range(0, len(new), IMPORT_BATCH):
-            tasks = []
-            for done, path in enumerate(new[start : start + IMPORT_BATCH], start + 1):
-                try:
-                    name = quote(f"{self._key}/{expose(self._folder, path, self._served)}")
-                    tasks.append({"image": f"/data/local-files/?d={name}", "file": printable(path)})
-                except UnreadableImageError as error:
-                    log.warning("Left out %s: %s.", printable(path), error)
-                progress(Step("importing", done, len(new)))
-            if tasks:
-                studio.call("POST", f"/api/projects/{project_id}/import", tasks)

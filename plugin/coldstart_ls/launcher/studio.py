@@ -1,14 +1,16 @@
 """Running Label Studio as a child process."""
 
 import importlib.util
+import logging
 import os
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from coldstart_ls.client import Studio
 from coldstart_ls.credentials import Secrets
@@ -23,6 +25,7 @@ REFUSED = (
     "0.0.0.0/8,10.0.0.0/8,100.64.0.0/10,169.254.0.0/16,172.16.0.0/12,192.168.0.0/16,"
     "::ffff:0:0/96,fc00::/7,fe80::/10"
 )
+log = logging.getLogger(__name__)
 
 
 def files_root(data_dir: Path) -> Path:
@@ -75,8 +78,8 @@ def running_studio(
     command = [sys.executable, "-P", "-m", "coldstart_ls.launcher.child", "start"]
     command += ["--no-browser", "--enable-legacy-api-token", "--data-dir", str(home)]
     command += ["--internal-host", HOST, "--port", str(port)]
-    log = home / "server.log"
-    with log.open("wb") as output:
+    log_file = home / "server.log"
+    with log_file.open("wb") as output:
         process = subprocess.Popen(
             command,
             env=environment,
@@ -87,14 +90,27 @@ def running_studio(
         )
     try:
         studio = Studio(secrets.studio_url, secrets.studio_token)
-        _wait_for(studio, process, log)
+        _wait_for(studio, process, log_file)
         yield studio, process
     finally:
         with process:
             process.terminate()
 
 
-def _wait_for(studio: Studio, process: subprocess.Popen[bytes], log: Path) -> None:
+@contextmanager
+def started_if_ours(studio: Studio, data_dir: Path) -> Iterator[None]:
+    """Run the data folder's own Label Studio for a while, if `studio` is that and is stopped."""
+    with ExitStack() as stack:
+        if Secrets.load(Secrets.file(data_dir)).studio_url == studio.url:
+            try:
+                studio.call("GET", "/health")
+            except StudioDownError:
+                log.info("Starting Label Studio for a moment.")
+                stack.enter_context(running_studio(data_dir, urlsplit(studio.url).port or 80))
+        yield
+
+
+def _wait_for(studio: Studio, process: subprocess.Popen[bytes], log_file: Path) -> None:
     deadline = time.monotonic() + START_SECONDS
     while process.poll() is None and time.monotonic() < deadline:
         try:
@@ -102,4 +118,4 @@ def _wait_for(studio: Studio, process: subprocess.Popen[bytes], log: Path) -> No
             return
         except StudioDownError:
             time.sleep(0.2)
-    raise StartError(f"Label Studio did not start. The reason is at the end of {log}.")
+    raise StartError(f"Label Studio did not start. The reason is at the end of {log_file}.")

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple, Self
 
 from coldstart.files import digest
+from coldstart_ls.addresses import PROBLEM_FIELD, PROBLEMS
 from coldstart_ls.client import Json
 from coldstart_ls.reading.form import Form
 
@@ -95,6 +96,7 @@ class Task:
     last_user: int | None
     annotations: tuple[Annotation, ...]
     rows: tuple[Row, ...]
+    has_lost_file: bool = False
 
     @classmethod
     def read(cls, item: Json, form: Form) -> Self:
@@ -102,17 +104,19 @@ class Task:
         name = item["data"].get("file")
         if not isinstance(name, str):
             name = source if source and not source.startswith("data:") else f"task {item['id']}"
+        loss = PROBLEMS.get(str(item["data"].get(PROBLEM_FIELD)))
         return cls(
             item["id"],
-            source,
+            None if loss else source,
             digest(source),
             name,
-            why_not,
+            loss or why_not,
             item["overlap"],
             item["is_labeled"],
             next((one["user_id"] for one in item["updated_by"] or ()), None),
             tuple(sorted(map(Annotation.read, item.get("annotations", ())), key=lambda a: a.id)),
             tuple(sorted(map(Row.read, item.get("predictions", ())), key=lambda row: row.id)),
+            bool(loss),
         )
 
     @property
@@ -124,7 +128,8 @@ class Task:
     def is_at_rest(self) -> bool:
         """Open, and holding nothing of ours but one guess. Most tasks of a large project are."""
         ours = [row.version for row in self.rows if row.kind != "foreign"]
-        return self.is_open and self.overlap > 0 and ours in ([], [GUESS_VERSION])
+        has_no_more = not ours or (ours == [GUESS_VERSION] and not self.has_lost_file)
+        return self.is_open and self.overlap > 0 and has_no_more
 
     def newest(self, kind: str) -> Row | None:
         return next((row for row in reversed(self.rows) if row.kind == kind), None)
@@ -175,7 +180,7 @@ class Tasks(Mapping[int, Task]):
             del by_id[task]
         in_use = self._in_use.difference(old) | {t.id for t in new.values() if not t.is_at_rest}
         changes = zip(self.totals, _totals(new), _totals(old), strict=True)
-        keys = [{task.id: task.key for task in some.values()} for some in (new, old)]
+        keys = [{t.id: (t.key, t.source) for t in some.values()} for some in (new, old)]
         totals = Totals(*(before + more - fewer for before, more, fewer in changes))
         return Tasks(by_id, in_use, totals, self.image_changes + (keys[0] != keys[1]))
 
