@@ -18,6 +18,7 @@ from coldstart.features.table import Table
 from coldstart.files import digest
 from coldstart.items.item import Images, Item
 from coldstart.options import Options
+from coldstart.pretraining import adapt
 from coldstart.pretraining.simclr import SimCLR
 from pictures import picture, write_pictures
 
@@ -50,6 +51,7 @@ def quick(tiny):
 def live(quick, tmp_path, monkeypatch):
     """Runs the pipeline as a project's job does. Returns what a reader saw at each step."""
     monkeypatch.setattr(pipeline, "SMALLEST_PREVIEW", 80)
+    monkeypatch.setattr(adapt, "NUISANCE_PAIRS", 70)
     monkeypatch.setattr(pipeline, "SHARD_SECONDS", 0.02)
 
     def run(images, **changes):
@@ -148,7 +150,9 @@ def test_other_images_at_the_same_path_are_pretrained_on(quick, tmp_path):
     assert len(list(tmp_path.rglob("encoder.safetensors"))) == 1
 
 
-def test_an_interrupted_embedding_goes_on(folder, quick, tmp_path):
+def test_an_interrupted_embedding_goes_on(folder, quick, tmp_path, monkeypatch):
+    monkeypatch.setattr(adapt, "NUISANCE_PAIRS", 20)
+
     def interrupt(step):
         if (step.stage, step.done) == ("embedding", 40):
             raise KeyboardInterrupt

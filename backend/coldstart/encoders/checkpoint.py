@@ -31,10 +31,12 @@ def load_encoder(recipe: Recipe) -> Encoder:
     saved = metadata["encoder"]
     if metadata["format"] == 1:  # All that release 0.1 fitted on a CPU was fitted in int8.
         saved["precision"] = "int8" if saved["adapted"] or "heads" in metadata else None
+        saved["focus"] = 1
     if _checksum(tensors, "encoder.") != saved["checksum"]:
         raise EncoderError(f"{source.model} is damaged. Copy it again, or make it again.")
     blueprint = Blueprint(**saved["blueprint"])
     stem, top = cut(build(blueprint, saved["size"]), blueprint.mean, blueprint.std)
+    top.focus = saved["focus"]
     network = Network(stem, [copy.deepcopy(top) for _ in range(saved["tops"])])
     network.load_state_dict(
         {key: tensors[f"encoder.network.{key}"] for key in network.state_dict()}
@@ -58,6 +60,7 @@ def save_encoder(
         "blueprint": asdict(encoder.blueprint),
         "size": encoder.size,
         "tops": len(encoder.network.tops),
+        "focus": encoder.network.top.focus,
         "adapted": encoder.is_adapted,
         "precision": encoder.precision,
         "checksum": _checksum(tensors, "encoder."),

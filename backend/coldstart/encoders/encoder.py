@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from coldstart.encoders.layers import Stem, Top
+from coldstart.encoders.layers import Stem, Top, TransformerTop
 from coldstart.encoders.presets import Precision
 
 
@@ -83,8 +83,9 @@ class Encoder(nn.Module):
             return functional.normalize(torch.cat([class_tokens, strongest], 1), dim=2).flatten(1)
         return pooled.flatten(1)
 
-    def trainable_top(self) -> Top:
+    def trainable_top(self, focus: float = 1) -> Top:
         top = copy.deepcopy(self.network.top).requires_grad_(True)
-        if self.is_transformer:
-            top.get_submodule("norm").requires_grad_(False)  # The stem's features share it.
+        if isinstance(top, TransformerTop):
+            top.norm.requires_grad_(False)  # The stem's features share it.
+            top.focus = focus if top.can_focus else 1
         return top

@@ -1,11 +1,14 @@
 """A timm model cut in two: a stem that stays frozen, and a top that pretraining adapts."""
 
 import copy
-from typing import Any, NamedTuple
+import math
+from typing import Any, NamedTuple, Self
 
 import torch
+from timm.layers import Attention
 from timm.models import VisionTransformer
 from torch import Tensor, nn
+from torch.nn import functional
 
 
 class Tokens(NamedTuple):
@@ -45,6 +48,8 @@ class Stem(nn.Module):
 class Top(nn.Module):
     width: int
     summary_width: int
+    focus = 1.0
+    """The share of an image's patches that a transformer's top reads."""
 
     def pool_input(self, hidden: Tensor) -> list[Tensor]:
         """Features of the stem's own output, which keep what pretraining learns to ignore."""
@@ -60,13 +65,46 @@ class TransformerTop(Top):
 
     def forward(self, hidden: Tensor) -> Tokens:
         half = len(self.blocks) // 2
-        middle = self.blocks[:half](hidden)
+        middle = self.blocks[:half](self._focused(hidden) if self.focus < 1 else hidden)
         tokens = self.norm(self.blocks[half:](middle))
         pooled = [self._pool(self.norm(middle)), self._pool(tokens)]
         return Tokens(pooled[1][:, :2].flatten(1), tokens[:, self.prefix :], pooled)
 
+    def train(self, mode: bool = True) -> Self:
+        for module in self.modules():
+            if (
+                type(module) is Attention
+            ):  # On so few tokens, the fused backward pass is far slower.
+                module.fused_attn = not mode  # type: ignore[misc]
+        return super().train(mode)
+
     def pool_input(self, hidden: Tensor) -> list[Tensor]:
         return [self._pool(self.norm(hidden))]
+
+    def _focused(self, hidden: Tensor) -> Tensor:
+        """Only the patches to which the class token attends most in the first block.
+
+        That halves the work, and what is left out is mostly background.
+        """
+        block, width = self.blocks[0], self.width
+        heads, weight, bias = block.attn.num_heads, block.attn.qkv.weight, block.attn.qkv.bias
+        with torch.no_grad():
+            tokens = block.norm1(hidden)
+            query = functional.linear(
+                tokens[:, 0], weight[:width], None if bias is None else bias[:width]
+            )
+            keys = weight[width : 2 * width].view(heads, -1, width)
+            probes = (query.view(-1, heads, 1, width // heads) @ keys).squeeze(2)
+            scores = probes @ tokens[:, self.prefix :].transpose(1, 2) * block.attn.scale
+            attention = scores.float().softmax(dim=2).mean(dim=1)
+            places = attention.topk(math.ceil(self.focus * int(attention.shape[1]))).indices
+        patches = hidden[:, self.prefix :].gather(1, places[:, :, None].expand(-1, -1, width))
+        return torch.cat([hidden[:, : self.prefix], patches], dim=1)
+
+    @property
+    def can_focus(self) -> bool:
+        attention = getattr(self.blocks[0], "attn", None)
+        return self.prefix > 0 and type(attention) is Attention
 
     def _pool(self, tokens: Tensor) -> Tensor:
         patches = tokens[:, self.prefix :]

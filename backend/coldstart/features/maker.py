@@ -16,6 +16,7 @@ from coldstart.encoders.runtime import precision_on
 from coldstart.errors import CollapseError, EncoderError
 from coldstart.features.generation import Generation, shared_name
 from coldstart.features.store import VIEWS, FeatureStore
+from coldstart.features.table import Table
 from coldstart.items.census import Census
 from coldstart.items.item import Images
 from coldstart.options import Recipe
@@ -81,7 +82,7 @@ class Maker:
 
         folder = self._store.folder(self._store.draft())
         try:
-            encoder = adapt(
+            encoder, rows = adapt(
                 self.given,
                 self._images,
                 self._options,
@@ -98,6 +99,7 @@ class Maker:
             shutil.rmtree(folder, ignore_errors=True)
             if generation.is_adapted:
                 save_encoder(encoder, self._store.encoder_file(generation))
+                Table(folder).add(rows)
 
         team.by_first(keep)
         pool = Census.of([item.key for item in self._images.usable()])

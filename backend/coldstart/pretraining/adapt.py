@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from coldstart.arrays import Floats
 from coldstart.encoders.embedding import Embedder, feature_embedder
 from coldstart.encoders.encoder import Encoder, Network
 from coldstart.encoders.presets import pretraining_method
@@ -28,8 +30,14 @@ from coldstart.pretraining.trainer import train
 from coldstart.progress import Progress, Step
 
 METHODS = {"simclr": SimCLR, "swav": SwAV, "dino": DINO}
-NUISANCE_PAIRS = 560
+NUISANCE_PAIRS = 1400
 PAPER_VIEWS = 4
+
+
+class Adapted(NamedTuple):
+    encoder: Encoder
+    rows: dict[str, Floats]
+    """By key, the features of the first items, which fitting the last layer has given already."""
 
 
 def adapt(
@@ -40,8 +48,8 @@ def adapt(
     device: torch.device,
     work: Path | None,
     progress: Progress,
-) -> Encoder:
-    """A new encoder. Checkpoints go in `work`."""
+) -> Adapted:
+    """Checkpoints go in `work`."""
     method, precision = pretraining_method(recipe), precision_on(device, encoder)
     schedule, stem = (
         schedule_for(recipe, encoder, len(images.usable()), device),
@@ -63,7 +71,7 @@ def adapt(
     for index, colour in enumerate(colours):
         own = recipe.model_copy(update={"colour": colour, "seed": recipe.seed * 2 + index})
         torch.manual_seed(own.seed)
-        tops.append(encoder.trainable_top())
+        tops.append(encoder.trainable_top(schedule.focus))
         train(
             METHODS[method](tops[-1], share),
             Batches(images, encoder.size, own.seed, share),
@@ -74,11 +82,11 @@ def adapt(
             report=partial(report, index * share.steps),
         )
     del fast_stem
-    network, basis = Network(copy.deepcopy(stem), tops).cpu(), None
+    network, basis, rows = Network(copy.deepcopy(stem), tops).cpu(), None, {}
     if not is_paper:
         forward = frozen(network, encoder.size, device, precision == "int8")
-        basis = _fit_basis(forward, encoder.size, images, recipe, device, progress)
-    return Encoder(network, encoder.blueprint, encoder.size, True, basis, precision)
+        basis, rows = _fit_basis(forward, encoder.size, images, recipe, device, progress)
+    return Adapted(Encoder(network, encoder.blueprint, encoder.size, True, basis, precision), rows)
 
 
 def view_embedder(encoder: Encoder, recipe: Recipe, device: torch.device) -> Embedder:
@@ -101,22 +109,22 @@ def _fit_basis(
     recipe: Recipe,
     device: torch.device,
     progress: Progress,
-) -> Tensor:
+) -> tuple[Tensor, dict[str, Floats]]:
     mild = recipe.model_copy(update={"crop": max(recipe.crop, 0.8), "colour": recipe.colour * 0.75})
 
     def pair(originals: Tensor) -> Tensor:
         views = augment(originals, draws_for(originals, 1, recipe.seed)[:, 0], mild, size)
         return torch.stack([forward(originals), forward(views)], dim=1).flatten(2, 3)
 
-    items = sorted(images.usable(), key=lambda item: item.key)
-    shuffled = (items[at] for at in np.random.default_rng(recipe.seed).permutation(len(items)))
-    rows = []
-    for _, row in Embedder(pair, device)(islice(images.stream(shuffled, size), NUISANCE_PAIRS)):
-        rows.append(row)
-        progress(Step("learning what to ignore", len(rows), min(NUISANCE_PAIRS, len(items))))
-    pairs = np.stack(rows)
+    items, found = images.usable(), {}
+    for item, row in Embedder(pair, device)(islice(images.stream(items, size), NUISANCE_PAIRS)):
+        found[item.key] = row
+        progress(Step("learning what to ignore", len(found), min(NUISANCE_PAIRS, len(items))))
+    pairs = np.stack(list(found.values()))
     if pairs[:, 0].std(axis=0).max() < 1e-4:
         raise CollapseError(
             "Pretraining gave every image the same features. Check that they differ."
         )
-    return torch.from_numpy(invariant_basis(pairs[:, 0], pairs[:, 1]))
+    basis = invariant_basis(pairs[:, 0], pairs[:, 1])
+    features = pairs[:, 0].reshape(len(pairs), -1) @ basis
+    return torch.from_numpy(basis), dict(zip(found, features, strict=True))

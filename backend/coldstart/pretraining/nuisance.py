@@ -5,6 +5,7 @@ of one. It also shortens thousands of pooled values to a few hundred.
 """
 
 import numpy as np
+from scipy.linalg import eigh
 
 from coldstart.arrays import Floats
 
@@ -19,8 +20,9 @@ def invariant_basis(originals: Floats, views: Floats) -> Floats:
     first, second = (rows.reshape(len(rows), -1) * scale for rows in (originals, views))
     both = np.concatenate([first, second]).astype(np.float64)
     both -= both.mean(axis=0)
-    energy, mix = np.linalg.eigh(both @ both.T)
-    kept = np.flatnonzero(energy > 1e-9 * energy[-1])[-WIDTH:]
+    largest = (max(len(both) - WIDTH, 0), len(both) - 1)
+    energy, mix = eigh(both @ both.T, subset_by_index=largest)
+    kept = np.flatnonzero(energy > 1e-9 * energy[-1])
     axes = both.T @ (mix[:, kept] / np.sqrt(energy[kept]))
 
     changes = (second - first) @ axes

@@ -1,6 +1,6 @@
 """How long and how hard to train, by preset and hardware."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -12,6 +12,8 @@ SHORT_RUNS = {"cpu": (120, 32), "mps": (240, 64), "cuda": (400, 128)}
 # Epochs, batch and learning rate.
 PAPER_RUNS = {"simclr": (100, 256, 0.06), "swav": (400, 1024, 1e-3), "dino": (400, 512, 0.1)}
 TRAINING_PATCHES = 8
+FOCUS = 0.5
+FOCUSED_RATE = 1.5e-4
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Schedule:
     warm_up: float = 0.1
     temperature: float = 0.15
     uses_sgd: bool = False
+    focus: float = 1
 
 
 def schedule_for(recipe: Recipe, encoder: Encoder, images: int, device: torch.device) -> Schedule:
@@ -35,8 +38,10 @@ def schedule_for(recipe: Recipe, encoder: Encoder, images: int, device: torch.de
         return Schedule(
             steps, batch, size, device, rate, rate, warm_up=0, temperature=0.5, uses_sgd=True
         )
+    steps, batch = SHORT_RUNS[device.type]
+    schedule = Schedule(recipe.pretrain_steps or steps, batch, size, device)
     if transformer := encoder.network.stem.model:
         # What it learns on a small grid of patches holds on the larger one used for embedding.
         size = min(size, TRAINING_PATCHES * transformer.patch_embed.patch_size[0])
-    steps, batch = SHORT_RUNS[device.type]
-    return Schedule(recipe.pretrain_steps or steps, batch, size, device)
+        return replace(schedule, size=size, rate=FOCUSED_RATE, focus=FOCUS)
+    return schedule
