@@ -71,10 +71,9 @@ class TransformerTop(Top):
         return Tokens(pooled[1][:, :2].flatten(1), tokens[:, self.prefix :], pooled)
 
     def train(self, mode: bool = True) -> Self:
+        """On so few tokens, the backward pass of fused attention is far slower."""
         for module in self.modules():
-            if (
-                type(module) is Attention
-            ):  # On so few tokens, the fused backward pass is far slower.
+            if type(module) is Attention:
                 module.fused_attn = not mode  # type: ignore[misc]
         return super().train(mode)
 

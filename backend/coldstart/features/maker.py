@@ -80,9 +80,9 @@ class Maker:
         """A draft whose encoder is saved. A run that collapses leaves the given one in use."""
         from coldstart.pretraining.adapt import adapt
 
-        folder = self._store.folder(self._store.draft())
+        folder, self._embedder = self._store.folder(self._store.draft()), None
         try:
-            encoder, rows = adapt(
+            encoder, rows, embedder = adapt(
                 self.given,
                 self._images,
                 self._options,
@@ -103,7 +103,10 @@ class Maker:
 
         team.by_first(keep)
         pool = Census.of([item.key for item in self._images.usable()])
-        return generation.model_copy(update={"pool": pool})
+        generation = generation.model_copy(update={"pool": pool})
+        if generation.is_adapted:
+            self._encoders, self._embedder = {generation: encoder}, ((generation, ""), embedder)
+        return generation
 
     def encoder(self, generation: Generation) -> Encoder:
         if not generation.is_adapted:

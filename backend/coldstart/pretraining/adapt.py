@@ -38,6 +38,8 @@ class Adapted(NamedTuple):
     encoder: Encoder
     rows: dict[str, Floats]
     """By key, the features of the first items, which fitting the last layer has given already."""
+    embedder: Embedder
+    """For the other items. Making another would take seconds."""
 
 
 def adapt(
@@ -82,11 +84,13 @@ def adapt(
             report=partial(report, index * share.steps),
         )
     del fast_stem
-    network, basis, rows = Network(copy.deepcopy(stem), tops).cpu(), None, {}
+    network = Network(copy.deepcopy(stem), tops).cpu()
+    forward = frozen(network, encoder.size, device, precision == "int8")
+    basis, rows = None, dict[str, Floats]()
     if not is_paper:
-        forward = frozen(network, encoder.size, device, precision == "int8")
         basis, rows = _fit_basis(forward, encoder.size, images, recipe, device, progress)
-    return Adapted(Encoder(network, encoder.blueprint, encoder.size, True, basis, precision), rows)
+    adapted = Encoder(network, encoder.blueprint, encoder.size, True, basis, precision)
+    return Adapted(adapted, rows, Embedder(lambda batch: adapted.reduce(forward(batch)), device))
 
 
 def view_embedder(encoder: Encoder, recipe: Recipe, device: torch.device) -> Embedder:
