@@ -1,7 +1,7 @@
 """The live loop on a real Label Studio: python benchmarks/live.py FOLDER [options of run.sh]
 
-Runs ./run.sh on a folder with class subfolders, in a new data folder, and gives true labels
-through the API. Linux only, since memory is read from /proc.
+Runs ./run.sh on a folder with class subfolders, in a new data folder, and at once gives a true
+label every 3 s through the API. Linux only, since memory is read from /proc.
 """
 
 import csv
@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -24,6 +25,7 @@ from coldstart_ls.client import Studio
 from coldstart_ls.credentials import Secrets
 
 BACKEND = "http://127.0.0.1:9090"
+LABEL_SECONDS = 3
 
 
 class Labelling(NamedTuple):
@@ -57,12 +59,12 @@ class Run:
             time.sleep(pause)
         return time.monotonic() - started
 
-    def label_next(self) -> Labelling:
-        """Ask for a task, look at it for a second, and submit its true label."""
+    def label_next(self, submit_at: float) -> Labelling:
+        """Ask for a task, and submit its true label at that time."""
         started = time.monotonic()
         task = self.studio.call("POST", "/api/dm/actions", {}, id="next_task", project=1)
         served = time.monotonic() - started
-        time.sleep(1)
+        time.sleep(max(submit_at - time.monotonic(), 0))
         before = self.status()["version"]
         value = {"choices": [task["data"]["file"].split("/")[0]]}
         body = {
@@ -113,19 +115,22 @@ def route_times(run: Run) -> dict[str, float]:
 
 
 def measure(run: Run, connected: float) -> None:
-    def since(event: str) -> None:
+    def since(event: str, is_reached: Callable[[dict[str, Any]], object]) -> None:
+        run.wait(is_reached)
         print(f"{event}: {time.monotonic() - connected:.0f} s after connecting", flush=True)
 
-    run.wait(lambda status: status["embedded"])
-    since("First queue from features")
-    run.wait(lambda status: status["activity"].startswith("pretraining"))
-    since("Pretraining began")
-    labels = [run.label_next() for _ in range(20)]
-    print("95th percentile while pretraining, ms:", route_times(run), flush=True)
-    run.wait(lambda status: status["features"] == "adapted" and not status["total"])
-    since("Adapted features")
-    time.sleep(10)  # The whole queue is rewritten once.
-    labels += [run.label_next() for _ in range(80)]
+    def follow() -> None:
+        since("First queue from features", lambda status: status["embedded"])
+        since("Pretraining began", lambda status: status["activity"].startswith("pretraining"))
+        print("95th percentile while pretraining, ms:", route_times(run), flush=True)
+        since("Adapted features in use", lambda status: status["features"] == "adapted")
+        since("... for every image", lambda status: status["embedded"] == status["images"])
+
+    (watcher := threading.Thread(target=follow, daemon=True)).start()
+    labels = []
+    for number in range(1, 101):
+        labels.append(run.label_next(submit_at=connected + number * LABEL_SECONDS))
+    watcher.join()
     waits, delays, ready = zip(*labels, strict=True)
     print(
         f"Submit to new head and queue: median {np.median(delays):.2f} s, most {max(delays):.2f} s"
