@@ -65,7 +65,7 @@ def test_each_method_learns(folder, tiny, method):
     )
     losses = [step.figures["loss"] for step in steps if "spread" in step.figures]
     assert len(losses) == 60
-    assert np.mean(losses[25:30]) < np.mean(losses[:5])
+    assert np.mean(losses[-10:]) < np.mean(losses[:10])
     assert neighbours_share_classes(pool) > 0.9
 
 

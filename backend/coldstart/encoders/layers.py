@@ -5,7 +5,7 @@ import math
 from typing import Any, NamedTuple, Self
 
 import torch
-from timm.layers import Attention
+from timm.layers.attention import Attention
 from timm.models import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional

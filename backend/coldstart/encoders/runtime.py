@@ -47,7 +47,7 @@ def _int8(network: nn.Module, size: int) -> Forward:
     threads = ThreadPoolExecutor(torch.get_num_threads())
 
     def forward(images: Tensor) -> Tensor:
-        singles = images.cpu().contiguous().numpy()[:, None]
+        singles = images.float().cpu().contiguous().numpy()[:, None]
         outputs = threads.map(lambda image: session.run(None, {"images": image})[0], singles)
         return torch.from_numpy(np.concatenate(list(outputs))).to(images.device)
 

@@ -2,7 +2,6 @@
 
 import copy
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +25,7 @@ from coldstart.pretraining.nuisance import invariant_basis
 from coldstart.pretraining.schedule import schedule_for
 from coldstart.pretraining.simclr import SimCLR
 from coldstart.pretraining.swav import SwAV
-from coldstart.pretraining.trainer import train
+from coldstart.pretraining.trainer import train, training
 from coldstart.progress import Progress, Step
 
 METHODS = {"simclr": SimCLR, "swav": SwAV, "dino": DINO}
@@ -65,24 +64,20 @@ def adapt(
     colours = [recipe.colour / 4, recipe.colour] if twins else [recipe.colour]
     share = replace(schedule, steps=schedule.steps // len(colours))
 
-    def report(before: int, step: Step) -> None:
-        total = share.steps * len(colours)
-        progress(Step(f"pretraining ({method})", before + step.done, total, step.figures))
-
-    tops = []
-    for index, colour in enumerate(colours):
+    tops, runs = [encoder.trainable_top(schedule.focus) for _ in colours], []
+    for index, (top, colour) in enumerate(zip(tops, colours, strict=True)):
         own = recipe.model_copy(update={"colour": colour, "seed": recipe.seed * 2 + index})
         torch.manual_seed(own.seed)
-        tops.append(encoder.trainable_top(schedule.focus))
-        train(
-            METHODS[method](tops[-1], share),
+        run = training(
+            METHODS[method](top, share),
             Batches(images, encoder.size, own.seed, share),
             stem=fast_stem,
             recipe=own,
             schedule=share,
             checkpoint=work and work / f"top-{index}.safetensors",
-            report=partial(report, index * share.steps),
         )
+        runs.append(run)
+    train(runs, share, f"pretraining ({method})", progress)
     del fast_stem
     network = Network(copy.deepcopy(stem), tops).cpu()
     forward = frozen(network, encoder.size, device, precision == "int8")

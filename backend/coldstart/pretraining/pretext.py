@@ -22,7 +22,7 @@ from coldstart.pretraining.augment import RGB_TO_YIQ, augment
 from coldstart.pretraining.batches import Batches
 from coldstart.pretraining.objective import Batch, Objective, Outcome
 from coldstart.pretraining.schedule import schedule_for
-from coldstart.pretraining.trainer import train
+from coldstart.pretraining.trainer import train, training
 from coldstart.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -138,16 +138,15 @@ def loss_embedder(
     torch.manual_seed(recipe.seed)
     task = TASKS[name](top)
     if len(batches := Batches(images, encoder.size, recipe.seed, schedule)) > 1:
-        train(
+        run = training(
             task,
             batches,
             stem=frozen(stem, schedule.size, device, is_int8),
             recipe=recipe,
             schedule=schedule,
             checkpoint=checkpoint,
-            report=progress,
-            stage=f"learning {name}",
         )
+        train([run], schedule, f"learning {name}", progress)
     solve = frozen(_Solver(stem, task), schedule.size, device, is_int8)
 
     def scores(images: Tensor, variant: int) -> Tensor:

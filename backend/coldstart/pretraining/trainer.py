@@ -2,7 +2,10 @@
 
 import math
 import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import fmean
 
 import torch
 from torch import nn
@@ -10,7 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.optim import SGD, AdamW, Optimizer
 
 from coldstart import team
-from coldstart.encoders.devices import half_precision, is_out_of_memory
+from coldstart.encoders.devices import CPU, half_precision, is_out_of_memory
 from coldstart.encoders.runtime import Forward
 from coldstart.errors import InputError
 from coldstart.options import Recipe
@@ -24,8 +27,33 @@ from coldstart.progress import Progress, Step
 CHECKPOINT_SECONDS = 30
 SMALLEST_BATCH = 4
 
+Run = Iterator[tuple[int, dict[str, float]]]
+"""The steps done so far, and the last one's figures. The first item comes before any step."""
 
-def train(
+
+def train(runs: Sequence[Run], schedule: Schedule, stage: str, progress: Progress) -> None:
+    """Take the runs through their steps side by side.
+
+    On a CPU each gets its own share of the cores. Threads that split one small product wait for
+    each other, and far longer when Label Studio has a core.
+    """
+    threads = torch.get_num_threads()
+    is_split = schedule.device == CPU and team.size() == 1 and 1 < len(runs) <= threads
+    share = (threads // len(runs),)
+    done = sum(next(run)[0] for run in runs)
+    try:
+        with ThreadPoolExecutor(len(runs), "", torch.set_num_threads, share) as pool:
+            each = pool.map if is_split else map
+            while steps := [one for one in each(lambda run: next(run, None), runs) if one]:
+                means = {name: fmean(one[name] for _, one in steps) for name in steps[0][1]}
+                for _ in steps:
+                    done += 1
+                    progress(Step(stage, done, len(runs) * schedule.steps, means))
+    finally:
+        torch.set_num_threads(threads)
+
+
+def training(
     objective: Objective,
     batches: Batches,
     *,
@@ -33,16 +61,15 @@ def train(
     recipe: Recipe,
     schedule: Schedule,
     checkpoint: Path | None,
-    report: Progress,
-    stage: str = "training",
-) -> None:
-    """Train in place, going on from `checkpoint` if there is one, and leave the last step in it."""
+) -> Run:
+    """Train in place, a step for each item taken. It goes on from `checkpoint` if there is one."""
     rank, processes = team.rank(), team.size()
     team.join()
     objective.to(schedule.device).train()
     optimiser = _optimiser(objective, schedule)
     rates = [group["lr"] for group in optimiser.param_groups]
     done = resume.load(checkpoint, objective, optimiser) if checkpoint else 0
+    yield done, {}
     model: nn.Module = DistributedDataParallel(objective) if processes > 1 else objective
     batch = min(schedule.batch, len(batches)) // processes * processes
     if batch < 2:
@@ -80,7 +107,7 @@ def train(
         if checkpoint and rank == 0 and is_due:
             resume.save(checkpoint, objective, optimiser, done)
             saved = time.monotonic()
-        report(Step(stage, done, schedule.steps, figures))
+        yield done, figures
     optimiser.zero_grad()
     objective.eval()
 
