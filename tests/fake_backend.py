@@ -133,7 +133,7 @@ class FakeBackend(Dashboard):
         return self.lab.transport(method, url, **more)
 
     def _new_job(self):
-        job = SimpleNamespace(crash="", is_running=False, order=None)
+        job = SimpleNamespace(crash="", is_running=False, order=None, prepare=lambda: None)
 
         def ensure(recipe, keys, is_due, make_order):
             job.is_running, job.order = is_due, is_due and make_order()

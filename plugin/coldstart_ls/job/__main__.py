@@ -1,5 +1,6 @@
 """The job's process: reads its order from the worker, and dies with the worker."""
 
+import importlib
 import logging
 import os
 import signal
@@ -17,9 +18,13 @@ from coldstart_ls.store import ProjectStore
 
 def main() -> int:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the worker's to handle.
+    if "--early" in sys.argv:
+        importlib.import_module("coldstart.features.maker")
     if hasattr(os, "nice"):
         os.nice(10)
-    order = Order.model_validate_json(sys.stdin.buffer.readline())
+    if not (line := sys.stdin.buffer.readline()):
+        return 0
+    order = Order.model_validate_json(line)
     end_with_parent()
     store = ProjectStore(order.root)
     with store.lock("job"):

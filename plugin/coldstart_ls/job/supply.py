@@ -35,6 +35,8 @@ class Supply:
         self.left_out: dict[int, str] = {}
         self._context, self._store = context, store
         self._recipe: object = None
+        if not store.features.exists():
+            self.job.prepare()
         report = JobReport.load(store.report_file)
         for failure in report.failures.values():  # People restart after putting something right.
             failure.retry_at = 0
