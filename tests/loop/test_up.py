@@ -76,8 +76,8 @@ class Up:
 
 @pytest.fixture
 def up(lab, inside, tmp_path, monkeypatch):
-    monkeypatch.setattr(following, "LOOK_SECONDS", 0)
-    monkeypatch.setattr(following, "IDLE_SHARE", 0)
+    for name in ("SHORTEST_PAUSE", "LONGEST_PAUSE"):
+        monkeypatch.setattr(following, name, 0)
     return Up(lab, inside, tmp_path)
 
 

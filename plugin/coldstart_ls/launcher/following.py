@@ -1,6 +1,5 @@
 """Keeping every folder's project in step with its files, while `up` runs."""
 
-import logging
 import time
 from collections.abc import Mapping
 
@@ -9,17 +8,16 @@ from coldstart.images.folder import find_images
 from coldstart.items.contents import Contents, scan
 from coldstart.progress import Progress, quiet
 from coldstart_ls.client import Studio
-from coldstart_ls.errors import NotFoundError, StudioError
+from coldstart_ls.errors import NotFoundError, StudioError, describe
 from coldstart_ls.launcher.files import printable
 from coldstart_ls.launcher.folders import Folders
 from coldstart_ls.launcher.tasks import FolderTasks
 from coldstart_ls.loop.view import ProjectView
 from coldstart_ls.reading.project import Project
 
-LOOK_SECONDS = 5
+SHORTEST_PAUSE, LONGEST_PAUSE = 5, 120
 IDLE_SHARE = 50
-"""The pause between looks is this many times as long as a look, where that is longer."""
-log = logging.getLogger(__name__)
+"""Within those bounds, the pause between looks is this many times as long as a look."""
 
 
 class Follower:
@@ -42,14 +40,15 @@ class Follower:
                 if seen := contents if other == key else self._look(other):
                     self._follow(other, seen, progress)
         self._folders.save()
-        self._look_at = time.monotonic() + LOOK_SECONDS
+        self._look_at = time.monotonic() + SHORTEST_PAUSE
 
     def look(self, views: Mapping[int, ProjectView]) -> None:
         """Call often. Files are followed once they have stopped changing."""
         if (started := time.monotonic()) < self._look_at:
             return
         before, looks = dict(self._seen), {key: self._look(key) for key in self._folders.projects}
-        self._look_at = started + max(LOOK_SECONDS, IDLE_SHARE * (time.monotonic() - started))
+        pause = max(IDLE_SHARE * (time.monotonic() - started), SHORTEST_PAUSE)
+        self._look_at = time.monotonic() + min(pause, LONGEST_PAUSE)
         for key, contents in looks.items():
             view = views.get(project := self._folders.projects[key])
             count = len(view.tasks) if view else -1
@@ -62,8 +61,8 @@ class Follower:
                     if has_shrunk or contents.keys != self._followed.get(key):
                         self._follow(key, contents, quiet)
                     self._task_counts[key] = count
-            except StudioError as error:
-                log.warning("Project %s: %s", project, error)
+            except (StudioError, OSError) as error:
+                self.problems[project] = describe(error)
 
     def _exists(self, key: str) -> bool:
         try:
@@ -74,11 +73,8 @@ class Follower:
 
     def _serve(self, key: str) -> None:
         """Label Studio serves a local file only if a storage of some project covers its path."""
-        served, project, route = (
-            self._folders.served(key),
-            self._folders.projects[key],
-            "/api/storages/localfiles/",
-        )
+        served, project = self._folders.served(key), self._folders.projects[key]
+        route = "/api/storages/localfiles/"
         served.mkdir(exist_ok=True)
         storages = self._studio.call("GET", route, project=project)
         ours = next((one for one in storages if one["path"].rstrip("/\\").endswith(key)), None)
