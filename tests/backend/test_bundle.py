@@ -55,7 +55,7 @@ def test_every_export_gives_the_answers_of_its_project(
     bundle.save_onnx(tmp_path / "classifier.onnx")
     onnx.checker.check_model(tmp_path / "classifier.onnx")
     pixels = np.stack([read_square(folder / path, 48) for path in pool.paths])
-    images = pixels.transpose(0, 3, 1, 2) / np.float32(255)
+    images = pixels.transpose(0, 3, 1, 2) * np.float32(1 / 255)
     session = onnxruntime.InferenceSession(tmp_path / "classifier.onnx")
     assert session.run(None, {"images": images})[0] == pytest.approx(expected, abs=1e-3)
 

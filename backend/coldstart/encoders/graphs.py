@@ -45,16 +45,23 @@ def network_graph(network: nn.Module, size: int, is_int8: bool) -> ModelProto:
 
 
 def over_a_batch(model: ModelProto) -> ModelProto:
-    """A graph that runs `model` on each image of a batch."""
+    """A graph that runs an int8 `model` on each image of a batch.
+
+    It first rounds the input to 255ths. In int8, even the last bit of a pixel changes the result.
+    """
     (images,), (pooled,) = model.graph.input, model.graph.output
     body = onnx.compose.add_prefix_graph(model.graph, "one/")
     nodes = [
-        helper.make_node("Unsqueeze", [images.name, "second_axis"], ["singles"]),
+        helper.make_node("Mul", [images.name, "white"], ["levels"]),
+        helper.make_node("Round", ["levels"], ["whole_levels"]),
+        helper.make_node("Div", ["whole_levels", "white"], ["exact"]),
+        helper.make_node("Unsqueeze", ["exact", "second_axis"], ["singles"]),
         helper.make_node("Scan", ["singles"], ["stacked"], body=body, num_scan_inputs=1),
         helper.make_node("Squeeze", ["stacked", "second_axis"], [pooled.name]),
     ]
     axis = numpy_helper.from_array(np.array([1], np.int64), "second_axis")
-    graph = helper.make_graph(nodes, "batch", [images], [pooled], [axis])
+    white = numpy_helper.from_array(np.array(255, np.float32), "white")
+    graph = helper.make_graph(nodes, "batch", [images], [pooled], [axis, white])
     for end in (*graph.input, *graph.output):
         end.type.tensor_type.shape.dim[0].dim_param = "batch"
     return helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)
