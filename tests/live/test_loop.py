@@ -79,7 +79,7 @@ def test_pretraining_runs_behind_the_queue_and_survives_a_kill_and_a_restart(lab
 
     def made():
         files = backend.data_dir.glob("projects/*/features/**/*.*")
-        return {file: file.stat().st_mtime_ns for file in files}
+        return {file: file.stat().st_mtime_ns for file in files if file.is_file()}
 
     before, version = made(), project.version()
     backend.kill()
