@@ -31,6 +31,8 @@ from coldstart.progress import Progress, Step
 METHODS = {"simclr": SimCLR, "swav": SwAV, "dino": DINO}
 NUISANCE_PAIRS = 1400
 PAPER_VIEWS = 4
+FOCUS, FOCUSED_RATE = 0.5, 1.5e-4
+"""The share of the patches that a transformer's tops read, and the learning rate that suits it."""
 
 
 class Adapted(NamedTuple):
@@ -62,9 +64,12 @@ def adapt(
     is_paper = recipe.preset == "paper"
     twins = encoder.is_transformer and recipe.colour and schedule.steps > 1 and not is_paper
     colours = [recipe.colour / 4, recipe.colour] if twins else [recipe.colour]
-    share = replace(schedule, steps=schedule.steps // len(colours))
+    focus, rate = 1.0, schedule.rate
+    if encoder.is_transformer and not is_paper:
+        focus, rate = FOCUS, FOCUSED_RATE
+    share = replace(schedule, steps=schedule.steps // len(colours), rate=rate)
 
-    tops, runs = [encoder.trainable_top(schedule.focus) for _ in colours], []
+    tops, runs = [encoder.trainable_top(focus) for _ in colours], []
     for index, (top, colour) in enumerate(zip(tops, colours, strict=True)):
         own = recipe.model_copy(update={"colour": colour, "seed": recipe.seed * 2 + index})
         torch.manual_seed(own.seed)

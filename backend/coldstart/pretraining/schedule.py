@@ -12,8 +12,6 @@ SHORT_RUNS = {"cpu": (120, 32), "mps": (240, 64), "cuda": (400, 128)}
 # Epochs, batch and learning rate.
 PAPER_RUNS = {"simclr": (100, 256, 0.06), "swav": (400, 1024, 1e-3), "dino": (400, 512, 0.1)}
 TRAINING_PATCHES = 8
-FOCUS = 0.5
-FOCUSED_RATE = 1.5e-4
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,6 @@ class Schedule:
     warm_up: float = 0.1
     temperature: float = 0.15
     uses_sgd: bool = False
-    focus: float = 1
 
 
 def schedule_for(recipe: Recipe, encoder: Encoder, images: int, device: torch.device) -> Schedule:
@@ -43,5 +40,5 @@ def schedule_for(recipe: Recipe, encoder: Encoder, images: int, device: torch.de
     if transformer := encoder.network.stem.model:
         # What it learns on a small grid of patches holds on the larger one used for embedding.
         size = min(size, TRAINING_PATCHES * transformer.patch_embed.patch_size[0])
-        return replace(schedule, size=size, rate=FOCUSED_RATE, focus=FOCUS)
+        return replace(schedule, size=size)
     return schedule
